@@ -1,0 +1,40 @@
+// Package core is the ground floor: the few types that the engine, the ledger
+// and the public API all speak of.
+package core
+
+import (
+	"errors"
+	"time"
+)
+
+// Class is what the engine does about an error.
+type Class uint8
+
+const (
+	// Fatal fails the run and blames no record. It is the class of any error that has no other.
+	Fatal Class = iota
+	// Rejected fails the record.
+	Rejected
+	// Transient is tried again, within the step's retry policy.
+	Transient
+	// Throttled is tried again after a wait, and uses up no attempt.
+	Throttled
+)
+
+// Fault is an error that was classified where it was understood.
+type Fault struct {
+	Class Class
+	Wait  time.Duration
+	Err   error
+}
+
+func (f *Fault) Error() string { return f.Err.Error() }
+func (f *Fault) Unwrap() error { return f.Err }
+
+// Classify returns the outermost class in err's chain, and how long it asks to wait.
+func Classify(err error) (Class, time.Duration) {
+	if f, ok := errors.AsType[*Fault](err); ok {
+		return f.Class, f.Wait
+	}
+	return Fatal, 0
+}

@@ -1,0 +1,45 @@
+package record
+
+import (
+	"bytes"
+	"slices"
+)
+
+// Equal reports whether v and w mean the same. Ints and decimals compare by
+// number, so 1.50 equals 1.5; times compare by instant; the order of a nested
+// record's fields does not matter. Other kinds never equal each other.
+func (v Value) Equal(w Value) bool {
+	if v.kind != w.kind {
+		return v.exact() && w.exact() && v.Decimal().Cmp(w.Decimal()) == 0
+	}
+	switch v.kind {
+	case KindText:
+		return v.Text() == w.Text()
+	case KindDecimal:
+		return v.Decimal().Cmp(w.Decimal()) == 0
+	case KindFloat:
+		return v.Float() == w.Float()
+	case KindBytes:
+		return bytes.Equal(v.Bytes(), w.Bytes())
+	case KindList:
+		return slices.EqualFunc(v.List(), w.List(), Value.Equal)
+	case KindRecord:
+		return v.Record().equal(w.Record())
+	default:
+		return v.num == w.num && v.aux == w.aux
+	}
+}
+
+func (v Value) exact() bool { return v.kind == KindInt || v.kind == KindDecimal }
+
+func (r *Record) equal(other *Record) bool {
+	if r.Len() != other.Len() {
+		return false
+	}
+	for name, v := range r.All() {
+		if w, ok := other.Lookup(name); !ok || !v.Equal(w) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,193 @@
+// Package record holds the values that flow through a job whose shape is only
+// known when it runs: ordered fields of text, exact numbers, dates and times.
+//
+// A Go program can use its own structs instead, with [Decimal] for money.
+package record
+
+import (
+	"math"
+	"time"
+	"unsafe"
+
+	"github.com/cockroachdb/apd/v3"
+)
+
+// Kind is the type of a [Value].
+type Kind uint8
+
+// The kinds of value. Their numbers are stored in ledgers and never change.
+const (
+	KindNull Kind = iota
+	KindText
+	KindInt
+	KindDecimal
+	KindFloat
+	KindBool
+	KindDate
+	KindTime
+	KindBytes
+	KindList
+	KindRecord
+)
+
+var kindNames = [...]string{"null", "text", "int", "decimal", "float", "bool", "date", "time", "bytes", "list", "record"}
+
+// String returns the kind's name as a job file spells it.
+func (k Kind) String() string {
+	if int(k) >= len(kindNames) {
+		return "unknown"
+	}
+	return kindNames[k]
+}
+
+// Value is the content of one field. The zero Value is null.
+//
+// An accessor that is called on a value of another kind returns its zero value.
+type Value struct {
+	// Three words and no allocation for any scalar: a chunk's values sit in one
+	// slab. Only this file looks behind ptr, and only after checking kind.
+	_      [0]func()      // == would compare addresses; use Equal
+	ptr    unsafe.Pointer // text, bytes, list: the data; record: *Record; long decimal: *apd.Decimal
+	num    int64          // a length, the number's bits, days or seconds since 1970
+	aux    int32          // decimal: exponent; time: nanoseconds
+	offset int16          // time: minutes east of UTC
+	kind   Kind
+}
+
+const secondsPerDay = 24 * 60 * 60
+
+// Text returns s as a value.
+func Text(s string) Value {
+	return Value{kind: KindText, ptr: unsafe.Pointer(unsafe.StringData(s)), num: int64(len(s))}
+}
+
+// Int returns n as a value. A whole number beyond 64 bits is a [Decimal].
+func Int(n int64) Value { return Value{kind: KindInt, num: n} }
+
+// Float returns f as a value.
+func Float(f float64) Value { return Value{kind: KindFloat, num: int64(math.Float64bits(f))} }
+
+// Bool returns b as a value.
+func Bool(b bool) Value {
+	if b {
+		return Value{kind: KindBool, num: 1}
+	}
+	return Value{kind: KindBool}
+}
+
+// Exact returns d as a value.
+func Exact(d Decimal) Value {
+	return Value{kind: KindDecimal, ptr: unsafe.Pointer(d.long), num: d.coeff, aux: d.exp}
+}
+
+// Date returns the calendar day that t shows in its own zone.
+func Date(t time.Time) Value {
+	y, m, d := t.Date()
+	return Value{kind: KindDate, num: time.Date(y, m, d, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay}
+}
+
+// Time returns the instant t with its offset from UTC. An offset that RFC 3339
+// cannot spell, such as a local mean time's, gives the same instant in UTC.
+func Time(t time.Time) Value {
+	_, offset := t.Zone()
+	if offset%60 != 0 || offset <= -secondsPerDay || offset >= secondsPerDay {
+		offset = 0
+	}
+	return Value{kind: KindTime, num: t.Unix(), aux: int32(t.Nanosecond()), offset: int16(offset / 60)}
+}
+
+// Bytes returns b as a value. The caller must not change b afterwards.
+func Bytes(b []byte) Value {
+	return Value{kind: KindBytes, ptr: unsafe.Pointer(unsafe.SliceData(b)), num: int64(len(b))}
+}
+
+// List returns the items as a value. The caller must not change them afterwards.
+func List(items ...Value) Value {
+	return Value{kind: KindList, ptr: unsafe.Pointer(unsafe.SliceData(items)), num: int64(len(items))}
+}
+
+// Nested returns r as a value, or null if r is nil. The caller must not change r afterwards.
+func Nested(r *Record) Value {
+	if r == nil {
+		return Value{}
+	}
+	return Value{kind: KindRecord, ptr: unsafe.Pointer(r)}
+}
+
+// Kind returns the value's type.
+func (v Value) Kind() Kind { return v.kind }
+
+// IsNull reports whether v is null.
+func (v Value) IsNull() bool { return v.kind == KindNull }
+
+// Text returns a text value's string. [Value.String] spells any kind.
+func (v Value) Text() string {
+	if v.kind != KindText {
+		return ""
+	}
+	return unsafe.String((*byte)(v.ptr), v.num)
+}
+
+// Int returns an int value's number.
+func (v Value) Int() int64 {
+	if v.kind != KindInt {
+		return 0
+	}
+	return v.num
+}
+
+// Float returns a float value's number.
+func (v Value) Float() float64 {
+	if v.kind != KindFloat {
+		return 0
+	}
+	return math.Float64frombits(uint64(v.num))
+}
+
+// Bool reports whether v is true.
+func (v Value) Bool() bool { return v.kind == KindBool && v.num != 0 }
+
+// Decimal returns a decimal or int value's number.
+func (v Value) Decimal() Decimal {
+	if v.kind != KindDecimal && v.kind != KindInt {
+		return Decimal{}
+	}
+	return Decimal{long: (*apd.Decimal)(v.ptr), coeff: v.num, exp: v.aux}
+}
+
+// Time returns a time value's instant, or the start of a date in UTC.
+func (v Value) Time() time.Time {
+	switch {
+	case v.kind == KindDate:
+		return time.Unix(v.num*secondsPerDay, 0).UTC()
+	case v.kind != KindTime:
+		return time.Time{}
+	case v.offset == 0:
+		return time.Unix(v.num, int64(v.aux)).UTC()
+	}
+	return time.Unix(v.num, int64(v.aux)).In(time.FixedZone("", int(v.offset)*60))
+}
+
+// Bytes returns a bytes value's content, which the caller must not change.
+func (v Value) Bytes() []byte {
+	if v.kind != KindBytes {
+		return nil
+	}
+	return unsafe.Slice((*byte)(v.ptr), v.num)
+}
+
+// List returns a list value's items, which the caller must not change.
+func (v Value) List() []Value {
+	if v.kind != KindList {
+		return nil
+	}
+	return unsafe.Slice((*Value)(v.ptr), v.num)
+}
+
+// Record returns a nested record. Values share it: clone it before changing it.
+func (v Value) Record() *Record {
+	if v.kind != KindRecord {
+		return nil
+	}
+	return (*Record)(v.ptr)
+}

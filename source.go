@@ -1,0 +1,82 @@
+package tranche
+
+import (
+	"context"
+
+	"github.com/tranche/tranche/record"
+)
+
+// Source is where a step's records come from. It holds no state of its own: one
+// Source may serve many runs at once. Check yours with package tranchetest.
+type Source[T any] interface {
+	// Open returns a reader that starts after cursor, which is nil or came from
+	// [Cut.Cursor], perhaps in another process or under an older definition of
+	// the job. If it cannot go on from there, it says why and what to do.
+	Open(ctx context.Context, cursor []byte) (Reader[T], error)
+}
+
+// Reader finds record boundaries, and leaves decoding to the workers. One
+// goroutine uses it. After a [Transient] error it is asked again.
+type Reader[T any] interface {
+	// Cut returns the next records, at most limit of them, or [io.EOF] when
+	// there are no more. A cut may be short, or even empty, to move the cursor.
+	Cut(ctx context.Context, limit int) (Cut[T], error)
+	Close() error
+}
+
+// Cut is a run of consecutive records that are not decoded yet. One goroutine
+// uses it at a time, while its reader goes on.
+//
+// A cut may also have these methods:
+//
+//	Size() int          // the bytes that it holds, to bound the engine's memory
+//	Progress() float64  // the share of the input that ends with it, from 0 to 1
+type Cut[T any] interface {
+	Len() int
+	// Decode returns record i as a new value each time it is called. An error
+	// marked with [Reject] fails that record alone; it need not name the file or line.
+	Decode(i int) (T, error)
+	// Cursor returns the place after the cut's first n records, for n from 0 to Len.
+	Cursor(n int) []byte
+	// Origin says where record i stands. It is asked for seldom.
+	Origin(i int) Origin
+}
+
+// Origin is a record's place in its input. Any field may be left empty.
+type Origin struct {
+	File string
+	// Line is the file's own line on which the record starts, from 1.
+	Line int64
+	// Raw is the record's text. It is kept if the record does not decode.
+	Raw string
+	// Layout is what a [Reviver] needs to decode Raw without the input, such as a header.
+	Layout []byte
+}
+
+// Replayer is a [Reader] that can make a cut again after a crash. The engine
+// journals each cut before its first effect that cannot be undone. A reader that
+// is no Replayer must give the same records from the same cursor.
+type Replayer[T any] interface {
+	// Journal describes the cut that the reader has just made: its bounds and a
+	// digest if the input can be read again, or else the records themselves.
+	Journal(cut Cut[T]) ([]byte, error)
+	// Replay is called in place of Cut, once for each entry and in order. It
+	// returns the very records of the journalled cut, or says why it cannot.
+	Replay(ctx context.Context, entry []byte) (Cut[T], error)
+}
+
+// Digester is a [Source] that can tell whether its input is what an earlier run
+// read. A job that reads only such sources does not process the same input twice.
+type Digester interface {
+	// Digest sums up the whole input: as it was read, given the last cursor of
+	// a reading, or as it is now, given nil.
+	Digest(ctx context.Context, last []byte) (string, error)
+}
+
+// Reviver is a [Source] that can decode a failed record again, for a redrive.
+// Without it, a failure's fields are bound to T by name, and raw text fails again.
+type Reviver[T any] interface {
+	// Revive decodes fields or, if that is nil, origin.Raw. Either may have been
+	// edited as JSON, so it applies the source's types again.
+	Revive(ctx context.Context, origin Origin, fields *record.Record) (T, error)
+}

@@ -1,0 +1,69 @@
+package tranche
+
+import (
+	"context"
+
+	"github.com/tranche/tranche/internal/core"
+)
+
+// Stager is a sink that gathers its output out of sight and shows it only when
+// it is whole, as a file does. It gets each record exactly once, in source order.
+// It holds no state of its own: one Stager may serve many runs at once.
+// [Staged] makes it a [Sink]; check it with package tranchetest.
+type Stager[T any] interface {
+	// Open returns the draft as it was at state, without anything added since.
+	// With a nil state it returns an empty one.
+	Open(ctx context.Context, w Writing, state []byte) (Draft[T], error)
+	// Publish shows a sealed and closed draft, durably. After a crash it is
+	// called again, whether or not it had succeeded.
+	Publish(ctx context.Context, w Writing, state []byte) error
+	// Discard removes all that is left of the drafts under w.Key. The state is
+	// nil if none was committed.
+	Discard(ctx context.Context, w Writing, state []byte) error
+}
+
+// Draft is a [Stager]'s unpublished output. Begin, Append, State and Seal are
+// called from one goroutine; Encoder and Sync may be called alongside them.
+type Draft[T any] interface {
+	// Begin is called once for each Open, before any Encoder, with the first
+	// record that is about to be added. An empty draft can take a header from
+	// it. If it returns an error marked with [Reject], that record fails and Begin
+	// is called with the next.
+	Begin(first T) error
+	// Encoder returns a function that appends a record's bytes to dst, for the
+	// use of one goroutine. An error marked with [Reject] fails that record alone.
+	Encoder() func(dst []byte, v T) ([]byte, error)
+	// Append adds one chunk's encoded records. It must not keep the slice.
+	Append(encoded []byte) error
+	// State describes the draft as it is now. It is committed only after a later Sync.
+	State() []byte
+	// Sync makes all that has been added outlast a power cut.
+	Sync() error
+	// Seal adds whatever ends the output. State and Sync follow it.
+	Seal() error
+	// Close lets go of the draft and leaves it in place.
+	Close() error
+}
+
+// Writing tells a sink on whose behalf it works.
+type Writing struct {
+	// Key is the same in every attempt of one pass of one sink of one run, and
+	// never anywhere else. It is 32 hexadecimal digits.
+	Key string
+	// Epoch grows each time the run is taken up. A lower one has lost the run.
+	Epoch int64
+	// Redrive is 0 on the first reading, and counts the redrives from 1.
+	Redrive int
+	// Held returns an error if this attempt has lost the run to another.
+	Held func(ctx context.Context) error
+	// FS is what a sink changes files through, so that tests can cut the power.
+	FS FS
+}
+
+// FS is the file system as a sink changes it: OpenFile, Mkdir, Rename and Remove
+// as in package os; SyncDir(name), which makes a folder's names durable; and
+// Lock(name), which returns an [io.Closer], or nil if the file is locked elsewhere.
+type FS = core.FS
+
+// File is an open file of an [FS]: WriteAt, Truncate, Sync and Close, as in package os.
+type File = core.File
