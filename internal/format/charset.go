@@ -1,0 +1,50 @@
+package format
+
+import (
+	"fmt"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/ianaindex"
+	"golang.org/x/text/encoding/unicode"
+)
+
+// BOM is the byte order mark in UTF-8.
+const BOM = "\xef\xbb\xbf"
+
+// Charset is the way in which a file spells its characters.
+type Charset struct {
+	// Encoding is nil for UTF-8. Its encoder writes no byte order mark.
+	Encoding encoding.Encoding
+	// Marked is set if a file must start with a byte order mark.
+	Marked bool
+	// Legacy is set for all but UTF-8 and UTF-16. In text that was decoded from
+	// such a charset, U+FFFD stands for bytes that meant nothing.
+	Legacy bool
+}
+
+// CharsetOf returns the charset with this IANA or WHATWG name. The empty name is UTF-8.
+func CharsetOf(name string) (Charset, error) {
+	switch strings.ReplaceAll(Fold(name), "-", "") {
+	case "", "utf8":
+		return Charset{}, nil
+	case "utf16":
+		return Charset{Encoding: unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), Marked: true}, nil
+	case "utf16le":
+		return Charset{Encoding: unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)}, nil
+	case "utf16be":
+		return Charset{Encoding: unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)}, nil
+	case "ascii":
+		name = "us-ascii"
+	}
+	// IANA comes first because WHATWG takes Latin-1 and ASCII to mean Windows-1252.
+	found, _ := ianaindex.IANA.Encoding(name)
+	if found == nil {
+		found, _ = htmlindex.Get(name)
+	}
+	if found == nil || found == encoding.Replacement {
+		return Charset{}, fmt.Errorf("there is no encoding %q; use a name such as utf-8, utf-16, windows-1252, iso-8859-1 or shift_jis", name)
+	}
+	return Charset{Encoding: found, Legacy: true}, nil
+}

@@ -1,0 +1,82 @@
+package format
+
+import (
+	"fmt"
+
+	"github.com/tranche/tranche/record"
+)
+
+// FieldType gives a field its type. A dotted Name reaches a nested field, in
+// every item of a list, unless a field has that very name.
+type FieldType struct {
+	Name string
+	Type
+}
+
+// ApplyTypes converts r's fields in place, and leaves absent ones absent.
+// Nothing that r holds may be shared yet.
+func ApplyTypes(r *record.Record, types []FieldType) error {
+	return applyTypes(r, types, Type.Convert)
+}
+
+// RestoreTypes returns r with the types that it lost by being written as JSON.
+// Values that were converted once are not scaled or read by a layout again.
+func RestoreTypes(r *record.Record, types []FieldType) (*record.Record, error) {
+	var own record.Value
+	stored, err := record.Nested(r).MarshalBinary()
+	if err == nil {
+		err = own.UnmarshalBinary(stored)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return own.Record(), applyTypes(own.Record(), types, Type.restore)
+}
+
+func (t Type) restore(v record.Value) (record.Value, error) {
+	if v.Kind() != record.KindText {
+		t.Scale = 0
+	} else if isoLayout(v.Text()) != "" {
+		if restored, err := (Type{Kind: t.Kind, Zone: t.Zone}).Convert(v); err == nil {
+			return restored, nil
+		}
+	}
+	return t.Convert(v)
+}
+
+type conversion func(Type, record.Value) (record.Value, error)
+
+func applyTypes(r *record.Record, types []FieldType, convert conversion) error {
+	for i := range types {
+		field := &types[i]
+		if err := field.reach(record.Nested(r), field.Name, convert); err != nil {
+			return fmt.Errorf("%s: %w", field.Name, err)
+		}
+	}
+	return nil
+}
+
+func (t *Type) reach(in record.Value, path string, convert conversion) (err error) {
+	for _, item := range in.List() {
+		if err := t.reach(item, path, convert); err != nil {
+			return err
+		}
+	}
+	r := in.Record()
+	if r == nil {
+		return nil
+	}
+	if i := r.Shape().Index(path); i >= 0 {
+		r.Values()[i], err = convert(*t, r.Values()[i])
+		return err
+	}
+	for i := range len(path) {
+		if path[i] != '.' {
+			continue
+		}
+		if inner, ok := r.Lookup(path[:i]); ok {
+			return t.reach(inner, path[i+1:], convert)
+		}
+	}
+	return nil
+}
