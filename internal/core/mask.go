@@ -1,0 +1,21 @@
+package core
+
+import "regexp"
+
+// Masked stands in for a password.
+const Masked = "xxxxx"
+
+var (
+	// A password may hold an unescaped "@" or "/", so it runs to the last "@". It does
+	// not start with digits and a slash: that is a port, with an "@" further down the path.
+	userPassword  = regexp.MustCompile(`(://[^\s:/?#]*:)(?:[^\s@/]*|\d*[^\s\d/]\S*)@`)
+	queryPassword = regexp.MustCompile(`(?i)([?&](?:ssl)?password=)[^\s&"]+`)
+)
+
+func init() { userPassword.Longest() }
+
+// Mask hides the password of every URL in text.
+func Mask(text string) string {
+	text = userPassword.ReplaceAllString(text, "${1}"+Masked+"@")
+	return queryPassword.ReplaceAllString(text, "${1}"+Masked)
+}

@@ -1,0 +1,165 @@
+package ledger
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// ErrLost means that another process has taken the run over.
+var ErrLost = errors.New("another process has taken the run over")
+
+// Attempt is this process's hold on a run. It is safe for concurrent use.
+type Attempt struct {
+	// Run is the run as it was when the attempt began.
+	Run Run
+
+	store     *Store
+	lock      *flock.Flock
+	stopAsked chan struct{}
+	lost      chan struct{}
+	silence   context.CancelFunc
+	beating   sync.WaitGroup
+}
+
+func (s *Store) hold(ctx context.Context, run Run, lock *flock.Flock) *Attempt {
+	a := &Attempt{Run: run, store: s, lock: lock, stopAsked: make(chan struct{}), lost: make(chan struct{})}
+	ctx, a.silence = context.WithCancel(context.WithoutCancel(ctx))
+	a.beating.Go(func() { a.beat(ctx) })
+	return a
+}
+
+// StopAsked is closed once someone has asked the run to stop.
+func (a *Attempt) StopAsked() <-chan struct{} { return a.stopAsked }
+
+// Lost is closed once a heartbeat has found the run in other hands.
+func (a *Attempt) Lost() <-chan struct{} { return a.lost }
+
+// Close lets go of the run. Unless [Attempt.End] succeeded, it is now interrupted.
+func (a *Attempt) Close() {
+	a.silence()
+	a.beating.Wait()
+	_ = a.lock.Close() // closing frees the lock, whatever it reports
+}
+
+// Key returns a name for parts that is the same in every attempt of this run,
+// and in no other run, even one with the same id.
+func (a *Attempt) Key(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q", a.Run.Nonce, parts))
+	return hex.EncodeToString(sum[:16])
+}
+
+func (a *Attempt) beat(ctx context.Context) {
+	ticker := time.NewTicker(pulse)
+	defer ticker.Stop()
+	askStop := sync.OnceFunc(func() { close(a.stopAsked) })
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		// A beat that fails is made up for by the next. If none gets through,
+		// the run may be taken over, and the epoch keeps that safe.
+		_ = a.store.setClock(ctx)
+		var stop bool
+		err := a.store.db.QueryRowContext(ctx, `UPDATE tranche_runs SET heartbeat = $1 WHERE seq = $2 AND epoch = $3 RETURNING stop_asked`,
+			a.store.now(ctx), a.Run.Seq, a.Run.Epoch).Scan(&stop)
+		if errors.Is(err, sql.ErrNoRows) {
+			close(a.lost)
+			return
+		}
+		if stop {
+			askStop()
+		}
+	}
+}
+
+// Held returns [ErrLost] if the run has been taken over.
+func (a *Attempt) Held(ctx context.Context) error {
+	return a.store.read(ctx, func(tx *sql.Tx) error {
+		err := tx.QueryRowContext(ctx, `SELECT seq FROM tranche_runs WHERE seq = $1 AND epoch = $2`, a.Run.Seq, a.Run.Epoch).Scan(new(int64))
+		if errors.Is(err, sql.ErrNoRows) {
+			return ErrLost
+		}
+		return err
+	})
+}
+
+// write makes a change on condition that the run is still this attempt's. The
+// check locks the run's row, so a takeover comes wholly before it or wholly after.
+func (a *Attempt) write(ctx context.Context, name string, change func(*sql.Tx) error) error {
+	return a.store.write(ctx, name, func(tx *sql.Tx) error {
+		err := changeOne(ctx, tx, ErrLost, `UPDATE tranche_runs SET heartbeat = $1 WHERE seq = $2 AND epoch = $3`,
+			a.store.now(ctx), a.Run.Seq, a.Run.Epoch)
+		if err != nil {
+			return err
+		}
+		return change(tx)
+	})
+}
+
+// Look returns the run as it is now.
+func (a *Attempt) Look(ctx context.Context) (Run, error) {
+	runs, err := a.store.runs(ctx, `WHERE seq = $1`, a.Run.Seq)
+	if err != nil {
+		return a.Run, err
+	}
+	if len(runs) == 0 {
+		return a.Run, ErrLost
+	}
+	return runs[0], nil
+}
+
+// SetStep records a step's status, error and input. Its counts come from its checkpoints.
+func (a *Attempt) SetStep(ctx context.Context, step Step) error {
+	return a.write(ctx, "step "+string(step.Status), func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `UPDATE tranche_steps SET status = $3, error = $4, input = $5 WHERE run = $1 AND name = $2`,
+			a.Run.Seq, step.Name, step.Status, storable(step.Error), step.Input)
+		return err
+	})
+}
+
+// Ending is how an attempt ends.
+type Ending struct {
+	Status Status
+	Error  string
+	// Input is the digest of all that a completed run read, if that is known.
+	Input string
+	// Notices names those who must be told, in order, and Report makes what they are told.
+	Notices []string
+	Report  func(Run) ([]byte, error)
+}
+
+// End records the ending, and the notices of it in the same transaction.
+func (a *Attempt) End(ctx context.Context, e Ending) (Run, error) {
+	ended := a.Run
+	err := a.write(ctx, "end", func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET status = $2, error = $3, input = $4, ended = $5 WHERE seq = $1`,
+			a.Run.Seq, e.Status, storable(e.Error), e.Input, a.store.now(ctx))
+		if err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, `UPDATE tranche_steps SET status = $2 WHERE run = $1 AND status = 'running'`, a.Run.Seq, e.Status)
+		if err != nil {
+			return err
+		}
+		runs, err := selectRuns(ctx, tx, `WHERE seq = $1`, a.Run.Seq)
+		if err != nil {
+			return err
+		}
+		ended = runs[0]
+		return a.post(ctx, tx, ended, e)
+	})
+	if err == nil {
+		a.store.removeLock(a.Run.Owner)
+	}
+	return ended, err
+}

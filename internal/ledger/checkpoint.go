@@ -1,0 +1,155 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+)
+
+// Pass names one reading of records into a step.
+type Pass struct {
+	Step string
+	// Part is the partition, or 0.
+	Part int
+	// Number is 0 for the first reading, and counts the redrives from 1.
+	Number int
+}
+
+// Phase is how far a pass has come.
+type Phase string
+
+// The phases, in order.
+const (
+	Writing Phase = "writing"
+	// Publishing: all is read and sealed. Only what can be repeated is left to do.
+	Publishing Phase = "publishing"
+	Done       Phase = "done"
+)
+
+// Checkpoint is where a pass goes on from.
+type Checkpoint struct {
+	Pass   Pass
+	Phase  Phase
+	Cursor []byte
+	// Records and Chunks count what lies before the cursor.
+	Records, Chunks int64
+	Progress        float64
+	// Sinks has each sink's state, under its name.
+	Sinks  map[string][]byte
+	Counts Counts
+	// Halted means that the record after the cursor was one failure too many. It is
+	// reported as read and failed, on top of Counts, until the pass moves again.
+	Halted bool
+}
+
+// Entry is a cut in the journal.
+type Entry struct {
+	// Start counts the pass's records before the cut.
+	Start, Records int64
+	Data           []byte
+}
+
+// Commit is one transaction's worth of progress.
+type Commit struct {
+	Checkpoint
+	// Failures are added, or replace those at their places. Mended places are cleared.
+	Failures []Failure
+	Mended   []Place
+	// Journal is added to the journal, which forgets what the checkpoint has passed.
+	Journal []Entry
+	// TrimJournal forgets the entries that start at or after KeepBefore as well.
+	TrimJournal bool
+	KeepBefore  int64
+}
+
+const ofPass = `run = $1 AND step = $2 AND part = $3 AND pass = $4`
+
+func (a *Attempt) passArgs(p Pass, more ...any) []any {
+	return append([]any{a.Run.Seq, p.Step, p.Part, p.Number}, more...)
+}
+
+// Checkpoints returns the checkpoints of all the run's passes.
+func (a *Attempt) Checkpoints(ctx context.Context) (all []Checkpoint, err error) {
+	err = a.store.read(ctx, func(tx *sql.Tx) error {
+		all, err = selectCheckpoints(ctx, tx, `run = $1`, a.Run.Seq)
+		return err
+	})
+	return all, err
+}
+
+// Recover returns a pass's checkpoint and its journal. The phase is empty if it has never begun.
+func (a *Attempt) Recover(ctx context.Context, p Pass) (at Checkpoint, journal []Entry, err error) {
+	at = Checkpoint{Pass: p}
+	scan := func(rows *sql.Rows) (e Entry, err error) {
+		err = rows.Scan(&e.Start, &e.Records, &e.Data)
+		return e, err
+	}
+	err = a.store.read(ctx, func(tx *sql.Tx) error {
+		found, err := selectCheckpoints(ctx, tx, ofPass, a.passArgs(p)...)
+		if len(found) == 0 {
+			return err
+		}
+		at = found[0]
+		journal, err = collect(ctx, tx, scan, `SELECT start, records, entry FROM tranche_journal WHERE `+ofPass+` ORDER BY start`, a.passArgs(p)...)
+		return err
+	})
+	return at, journal, err
+}
+
+func selectCheckpoints(ctx context.Context, tx *sql.Tx, where string, args ...any) ([]Checkpoint, error) {
+	scan := func(rows *sql.Rows) (c Checkpoint, err error) {
+		var sinks []byte
+		n := &c.Counts
+		err = rows.Scan(&c.Pass.Step, &c.Pass.Part, &c.Pass.Number, &c.Phase, &c.Cursor, &c.Records, &c.Chunks, &c.Progress, &sinks,
+			&n.Read, &n.Written, &n.Filtered, &n.Failed, &n.Waiting, &c.Halted)
+		if err != nil {
+			return c, err
+		}
+		return c, json.Unmarshal(sinks, &c.Sinks)
+	}
+	return collect(ctx, tx, scan, `SELECT step, part, pass, phase, cursor, records, chunks, progress, sinks,
+		n_read, n_written, n_filtered, n_failed, n_waiting, halted FROM tranche_checkpoints WHERE `+where+` ORDER BY step, part, pass`, args...)
+}
+
+// Commit moves a pass's checkpoint, with all that belongs to it, or changes nothing.
+func (a *Attempt) Commit(ctx context.Context, c Commit) error {
+	sinks, err := json.Marshal(c.Sinks)
+	if err != nil {
+		return err
+	}
+	return a.write(ctx, "checkpoint", func(tx *sql.Tx) error {
+		// The failure that halted the pass is about to be judged again.
+		_, err := tx.ExecContext(ctx, `DELETE FROM tranche_failures WHERE run = $1 AND step = $2 AND part = $3
+			AND place = (SELECT records FROM tranche_checkpoints WHERE halted AND `+ofPass+`)`, a.passArgs(c.Pass)...)
+		if err != nil {
+			return err
+		}
+		n := c.Counts
+		_, err = tx.ExecContext(ctx, `INSERT INTO tranche_checkpoints (run, step, part, pass, phase, cursor, records, chunks, progress, sinks,
+				n_read, n_written, n_filtered, n_failed, n_waiting, halted)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+			ON CONFLICT (run, step, part, pass) DO UPDATE SET phase = $5, cursor = $6, records = $7, chunks = $8, progress = $9, sinks = $10,
+				n_read = $11, n_written = $12, n_filtered = $13, n_failed = $14, n_waiting = $15, halted = $16`,
+			a.passArgs(c.Pass, c.Phase, c.Cursor, c.Records, c.Chunks, c.Progress, string(sinks), n.Read, n.Written, n.Filtered, n.Failed, n.Waiting, c.Halted)...)
+		if err != nil {
+			return err
+		}
+		if err := a.noteFailures(ctx, tx, c); err != nil {
+			return err
+		}
+		return a.updateJournal(ctx, tx, c)
+	})
+}
+
+func (a *Attempt) updateJournal(ctx context.Context, tx *sql.Tx, c Commit) error {
+	for _, e := range c.Journal {
+		_, err := tx.ExecContext(ctx, `INSERT INTO tranche_journal (run, step, part, pass, start, records, entry)
+			VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`, a.passArgs(c.Pass, e.Start, e.Records, e.Data)...)
+		if err != nil {
+			return err
+		}
+	}
+	_, err := tx.ExecContext(ctx, `DELETE FROM tranche_journal WHERE `+ofPass+` AND (start < $5 OR ($6 AND start >= $7))`,
+		a.passArgs(c.Pass, c.Records, c.TrimJournal, c.KeepBefore)...)
+	return err
+}

@@ -1,0 +1,144 @@
+package ledger
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+)
+
+// ErrChanged means that another process changed what a decision rested on. Look again.
+var ErrChanged = errors.New("the ledger changed meanwhile")
+
+// Create starts a run. An abandoned run gives up its id to the new one. If sole
+// is set, no other unfinished run may have the same job and parameters.
+func (s *Store) Create(ctx context.Context, id string, def Definition, sole bool) (*Attempt, error) {
+	params, sum := encodeParams(def.Params)
+	nonce := rand.Text()
+	return s.take(ctx, "create", id, func(tx *sql.Tx, me Owner) error {
+		if s.dialect.LockJob != "" {
+			if _, err := tx.ExecContext(ctx, s.dialect.LockJob, def.Job); err != nil {
+				return err
+			}
+		}
+		if _, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET id = id || '~' || seq WHERE id = $1 AND status = 'abandoned'`, id); err != nil {
+			return err
+		}
+		var seq int64
+		err := tx.QueryRowContext(ctx, `INSERT INTO tranche_runs (job, params_sum, id, nonce, params, version, job_file, work_dir,
+				status, attempts, started, epoch, owner_host, owner_pid, owner_lock, heartbeat)
+			SELECT $1, $2, $3, $4, $5, $6, $7, $8, 'running', 1, $9, 1, $10, $11, $12, $9
+			WHERE NOT ($13 AND EXISTS (SELECT 1 FROM tranche_runs WHERE `+unfinished+`))
+			ON CONFLICT (id) DO NOTHING RETURNING seq`,
+			def.Job, sum, id, nonce, params, def.Version, def.JobFile, def.WorkDir, me.heartbeat, me.Host, me.PID, me.lock, sole).Scan(&seq)
+		if errors.Is(err, sql.ErrNoRows) {
+			return ErrChanged
+		} else if err != nil {
+			return err
+		}
+		return listSteps(ctx, tx, seq, def.Steps)
+	})
+}
+
+// Claim says how a run is taken up again.
+type Claim struct {
+	// Definition is the job as it is now. Without one, the claim is no new
+	// attempt at the work: it only keeps others out.
+	Definition *Definition
+	// Redrive, if set, starts a redrive in the same transaction.
+	Redrive *Redrive
+	// Waiting is told if the claim must wait to learn whether the owner lives.
+	Waiting func(Owner)
+}
+
+// Claim takes the run as it was seen, and raises its epoch. It returns [ErrHeld]
+// if a live process has it, and [ErrChanged] if one took or ended it meanwhile.
+func (s *Store) Claim(ctx context.Context, seen Run, claim Claim) (*Attempt, error) {
+	run, err := s.awaitVacancy(ctx, seen, claim.Waiting)
+	if err != nil {
+		return nil, err
+	}
+	if run.Status.Ended() != seen.Status.Ended() {
+		return nil, ErrChanged
+	}
+	stored := run.Status
+	if stored == Interrupted {
+		stored = Running
+	}
+	a, err := s.take(ctx, "claim", run.ID, func(tx *sql.Tx, me Owner) error {
+		err := changeOne(ctx, tx, ErrChanged, `UPDATE tranche_runs SET epoch = epoch + 1, status = 'running', error = '', ended = 0,
+			stop_asked = FALSE, owner_host = $1, owner_pid = $2, owner_lock = $3, heartbeat = $4
+			WHERE seq = $5 AND epoch = $6 AND heartbeat = $7 AND status = $8`,
+			me.Host, me.PID, me.lock, me.heartbeat, run.Seq, run.Epoch, run.Owner.heartbeat, stored)
+		if err == nil && claim.Definition != nil {
+			err = redefine(ctx, tx, run.Seq, *claim.Definition)
+		}
+		if err == nil && claim.Redrive != nil {
+			err = claim.Redrive.begin(ctx, tx, run)
+		}
+		return err
+	})
+	if err == nil {
+		s.removeLock(run.Owner)
+	} else if stored == Running && s.dialect.Locked(err) {
+		err = fmt.Errorf("%w, which is paused with the ledger locked; let it go on, or kill it", held(run))
+	}
+	return a, err
+}
+
+// take makes this process the owner of the run that change creates or claims.
+func (s *Store) take(ctx context.Context, name, id string, change func(*sql.Tx, Owner) error) (*Attempt, error) {
+	me, lock, err := s.newOwner()
+	if err != nil {
+		return nil, fmt.Errorf("ledger: %w", err)
+	}
+	var mine []Run
+	err = s.write(ctx, name, func(tx *sql.Tx) (err error) {
+		// It is there already if the reply to an earlier try was lost.
+		const owned = `WHERE id = $1 AND owner_lock = $2`
+		if mine, err = selectRuns(ctx, tx, owned, id, me.lock); err != nil || len(mine) > 0 {
+			return err
+		}
+		me.heartbeat = s.now(ctx)
+		if err := change(tx, me); err != nil {
+			return err
+		}
+		mine, err = selectRuns(ctx, tx, owned, id, me.lock)
+		return err
+	})
+	if err != nil {
+		_ = lock.Close()
+		if len(mine) == 0 {
+			s.removeLock(me)
+		}
+		return nil, err
+	}
+	return s.hold(ctx, mine[0], lock), nil
+}
+
+func redefine(ctx context.Context, tx *sql.Tx, run int64, def Definition) error {
+	_, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET attempts = attempts + 1, version = $2, job_file = $3, work_dir = $4 WHERE seq = $1`,
+		run, def.Version, def.JobFile, def.WorkDir)
+	if err != nil {
+		return err
+	}
+	// A step that has left the job is forgotten, unless it has work to account for.
+	_, err = tx.ExecContext(ctx, `DELETE FROM tranche_steps WHERE run = $1 AND status <> 'completed'
+		AND name NOT IN (SELECT step FROM tranche_checkpoints WHERE run = $1 AND (records > 0 OR halted))`, run)
+	if err != nil {
+		return err
+	}
+	return listSteps(ctx, tx, run, def.Steps)
+}
+
+func listSteps(ctx context.Context, tx *sql.Tx, run int64, names []string) error {
+	for place, name := range names {
+		_, err := tx.ExecContext(ctx, `INSERT INTO tranche_steps (run, name, place, status) VALUES ($1, $2, $3, 'pending')
+			ON CONFLICT (run, name) DO UPDATE SET place = excluded.place`, run, name, place)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Place is where a record stood in a step's first reading.
+type Place struct {
+	Part   int
+	Record int64
+}
+
+// Failure is a record that failed.
+type Failure struct {
+	Step  string
+	Place Place
+	// Node is the stage or sink that failed it, or "read".
+	Node  string
+	File  string
+	Line  int64
+	Error string
+	// Fields is the record as it was read, in the binary form of package record.
+	// It is nil if the record did not decode; then Raw and Layout stand in.
+	Fields, Raw, Layout []byte
+	// Taken names the sinks that have the record all the same.
+	Taken []string
+}
+
+// particulars are the parts of a message that differ between records with one cause.
+var particulars = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|=\(.*\)|entry '.*?'|\b\d+`)
+
+// failureRows is how many rows one statement inserts: few enough for SQLite to
+// bind quickly, and enough to spare PostgreSQL most round trips.
+const failureRows = 16
+
+func (a *Attempt) noteFailures(ctx context.Context, tx *sql.Tx, c Commit) error {
+	for _, place := range c.Mended {
+		_, err := tx.ExecContext(ctx, `DELETE FROM tranche_failures WHERE run = $1 AND step = $2 AND part = $3 AND place = $4`,
+			a.Run.Seq, c.Pass.Step, place.Part, place.Record)
+		if err != nil {
+			return err
+		}
+	}
+	var insert *sql.Stmt // closed with the transaction
+	for rest := c.Failures; len(rest) > 0; {
+		n := min(len(rest), failureRows)
+		if insert == nil || n < failureRows {
+			var err error
+			if insert, err = tx.PrepareContext(ctx, insertFailures(n)); err != nil {
+				return err
+			}
+		}
+		args := []any{a.Run.Seq, c.Pass.Step}
+		for _, f := range rest[:n] {
+			taken, _ := json.Marshal(f.Taken) // strings always encode
+			message := storable(f.Error)
+			args = append(args, f.Place.Part, f.Place.Record, f.Node, []byte(f.File), f.Line,
+				message, particulars.ReplaceAllString(message, "_"), f.Fields, f.Raw, f.Layout, string(taken))
+		}
+		if _, err := insert.ExecContext(ctx, args...); err != nil {
+			return err
+		}
+		rest = rest[n:]
+	}
+	return nil
+}
+
+func insertFailures(n int) string {
+	const own = 11 // the columns that differ from row to row
+	rows := make([]string, n)
+	for i := range rows {
+		rows[i] = "($1, $2"
+		for column := range own {
+			rows[i] += fmt.Sprintf(", $%d", 3+i*own+column)
+		}
+		rows[i] += ")"
+	}
+	return `INSERT INTO tranche_failures (run, step, part, place, node, file, line, error, cause, fields, raw, layout, taken)
+		VALUES ` + strings.Join(rows, ", ") + ` ON CONFLICT (run, step, part, place) DO UPDATE SET node = excluded.node, error = excluded.error,
+		cause = excluded.cause, fields = excluded.fields, raw = excluded.raw, layout = excluded.layout, taken = excluded.taken`
+}
+
+// FailureQuery selects a page of one step's failures, in source order.
+type FailureQuery struct {
+	Run  int64
+	Step string
+	// From is the first place that may be returned.
+	From Place
+	// Redrive, if not 0, selects only those that this redrive chose.
+	Redrive int
+	Limit   int
+}
+
+// pageBytes ends a page of failures early, so that large records do not add up.
+const pageBytes = 4 << 20
+
+// Failures returns a page of failures. Only an empty page is the end.
+func (s *Store) Failures(ctx context.Context, q FailureQuery) (page []Failure, err error) {
+	err = s.read(ctx, func(tx *sql.Tx) error {
+		rows, err := tx.QueryContext(ctx, `SELECT `+failureColumns+` FROM tranche_failures
+			WHERE run = $1 AND step = $2 AND (part, place) >= ($3, $4) AND (redrive = $5 OR $5 = 0) ORDER BY part, place LIMIT $6`,
+			q.Run, q.Step, q.From.Part, q.From.Record, q.Redrive, q.Limit)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = rows.Close() }()
+		page = nil
+		for size := 0; size < pageBytes && rows.Next(); {
+			f, err := scanFailure(rows)
+			if err != nil {
+				return err
+			}
+			page, size = append(page, f), size+f.Size()
+		}
+		return rows.Err()
+	})
+	return page, err
+}
+
+// Size returns about how many bytes the failure holds.
+func (f Failure) Size() int { return 200 + len(f.Error) + len(f.Fields) + len(f.Raw) + len(f.Layout) }
+
+const failureColumns = `step, part, place, node, file, line, error, fields, raw, layout, taken`
+
+func scanFailure(rows *sql.Rows) (f Failure, err error) {
+	var file, taken []byte
+	err = rows.Scan(&f.Step, &f.Place.Part, &f.Place.Record, &f.Node, &file, &f.Line, &f.Error, &f.Fields, &f.Raw, &f.Layout, &taken)
+	if err != nil {
+		return f, err
+	}
+	f.File = string(file)
+	return f, json.Unmarshal(taken, &f.Taken)
+}
+
+// Cause is the failures of one node whose messages differ only in their particulars.
+type Cause struct {
+	Count int64
+	First Failure
+}
+
+// Causes returns a run's most common causes of failure, the commonest first.
+func (s *Store) Causes(ctx context.Context, run int64, limit int) (causes []Cause, err error) {
+	scan := func(rows *sql.Rows) (c Cause, err error) {
+		err = rows.Scan(&c.Count, &c.First.Step, &c.First.Place.Record)
+		return c, err
+	}
+	err = s.read(ctx, func(tx *sql.Tx) error {
+		// Part and place go into one number, so that one min finds the first record.
+		const partUnit = 1 << 48
+		causes, err = collect(ctx, tx, scan, `SELECT count(*), step, min(part * $2 + place) FROM tranche_failures
+			WHERE run = $1 GROUP BY step, node, cause ORDER BY 1 DESC, 3, 2 LIMIT $3`, run, int64(partUnit), limit)
+		for i, c := range causes {
+			first, err := collect(ctx, tx, scanFailure, `SELECT `+failureColumns+` FROM tranche_failures
+				WHERE run = $1 AND step = $2 AND part = $3 AND place = $4`, run, c.First.Step, c.First.Place.Record/partUnit, c.First.Place.Record%partUnit)
+			if err != nil {
+				return err
+			}
+			causes[i].First = first[0]
+		}
+		return err
+	})
+	return causes, err
+}

@@ -1,0 +1,64 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"fmt"
+	"strings"
+
+	"github.com/pressly/goose/v3"
+)
+
+// A migration's version is its place in this folder. A released one never changes.
+//
+//go:embed schema/*.sql
+var schema embed.FS
+
+func (s *Store) migrate(ctx context.Context) error {
+	migrations, err := s.migrations()
+	if err != nil {
+		return err
+	}
+	// Looking takes no lock, so that a paused writer cannot keep `status` out.
+	// It fails on a new ledger; any other cause will fail the migration too.
+	var version int
+	if s.db.QueryRowContext(ctx, `SELECT max(version_id) FROM tranche_schema`).Scan(&version) == nil {
+		if version > len(migrations) {
+			return fmt.Errorf("its schema has version %d, and this tranche knows only up to %d; upgrade tranche", version, len(migrations))
+		}
+		if version == len(migrations) {
+			return nil
+		}
+	}
+	provider, err := goose.NewProvider(s.dialect.Goose, s.db, nil, goose.WithTableName("tranche_schema"),
+		goose.WithGoMigrations(migrations...), goose.WithDisableGlobalRegistry(true))
+	if err != nil {
+		return err
+	}
+	return s.dialect.Exclusive(ctx, func() error {
+		_, err := provider.Up(ctx)
+		return err
+	})
+}
+
+func (s *Store) migrations() ([]*goose.Migration, error) {
+	files, err := schema.ReadDir("schema")
+	if err != nil {
+		return nil, err
+	}
+	types := strings.NewReplacer("{serial}", s.dialect.Serial, "{bytes}", s.dialect.Bytes)
+	migrations := make([]*goose.Migration, len(files))
+	for i, file := range files {
+		text, err := schema.ReadFile("schema/" + file.Name())
+		if err != nil {
+			return nil, err
+		}
+		up := func(ctx context.Context, tx *sql.Tx) error {
+			_, err := tx.ExecContext(ctx, types.Replace(string(text)))
+			return err
+		}
+		migrations[i] = goose.NewGoMigration(int64(i+1), &goose.GoFunc{RunTx: up}, nil)
+	}
+	return migrations, nil
+}

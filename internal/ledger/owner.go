@@ -1,0 +1,116 @@
+package ledger
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	// pulse is the time between an owner's heartbeats.
+	pulse = 500 * time.Millisecond
+	// Silence is how long an owner can go without a heartbeat and still be live.
+	Silence = 10 * time.Second
+)
+
+// ErrHeld means that another live process holds the run.
+var ErrHeld = errors.New("held by another live process")
+
+// Owner is the process that last took a run.
+type Owner struct {
+	Host      string
+	PID       int
+	lock      string
+	heartbeat int64
+}
+
+func (o Owner) String() string { return fmt.Sprintf("pid %d on %s", o.PID, o.Host) }
+
+type liveness int
+
+const (
+	dead liveness = iota
+	live
+	// unsure: it was heard lately, from where its lock cannot be seen.
+	unsure
+)
+
+// judge decides only who may try to take a run. A wrong verdict costs time,
+// never records: the epoch fences the old owner either way.
+func (s *Store) judge(ctx context.Context, o Owner) liveness {
+	if s.now(ctx)-o.heartbeat >= Silence.Milliseconds() {
+		return dead
+	}
+	if host, err := os.Hostname(); err != nil || host != o.Host {
+		return unsure
+	}
+	// The probe is shared, so that two who look at once do not take each other for the owner.
+	probe := flock.New(o.lock, flock.SetFlag(os.O_RDONLY))
+	free, err := probe.TryRLock()
+	_ = probe.Close()
+	switch {
+	case err != nil:
+		return unsure
+	case free:
+		return dead
+	}
+	return live
+}
+
+// newOwner returns this process as an owner, with the lock that shows that it
+// lives. The system frees that lock however the process ends.
+func (s *Store) newOwner() (Owner, *flock.Flock, error) {
+	host, err := os.Hostname()
+	if err != nil {
+		return Owner{}, nil, err
+	}
+	if err := os.MkdirAll(s.dialect.LockDir, 0o777); err != nil {
+		return Owner{}, nil, err
+	}
+	lock := flock.New(filepath.Join(s.dialect.LockDir, rand.Text()+lockSuffix), flock.SetPermissions(0o644))
+	return Owner{Host: host, PID: os.Getpid(), lock: lock.Path()}, lock, lock.Lock()
+}
+
+const lockSuffix = ".owner"
+
+// removeLock tidies up after an owner. The path comes from the ledger, so only
+// a file of the kind that newOwner makes is touched.
+func (s *Store) removeLock(o Owner) {
+	if filepath.Dir(o.lock) == s.dialect.LockDir && filepath.Ext(o.lock) == lockSuffix {
+		_ = os.Remove(o.lock) // an empty file that nothing refers to any more
+	}
+}
+
+// awaitVacancy returns the run once no live process holds it, or [ErrHeld]. An
+// owner on another machine is watched until it is heard again or has been silent too long.
+func (s *Store) awaitVacancy(ctx context.Context, run Run, waiting func(Owner)) (Run, error) {
+	first := run.Owner
+	for told := false; run.Status == Running; told = true {
+		if run.Owner != first || s.judge(ctx, run.Owner) == live {
+			return run, held(run)
+		}
+		if !told {
+			waiting(run.Owner)
+		}
+		select {
+		case <-time.After(pulse / 4):
+		case <-ctx.Done():
+			return run, context.Cause(ctx)
+		}
+		var err error
+		if run, err = s.Run(ctx, run.ID); err != nil {
+			return run, err
+		}
+	}
+	return run, nil
+}
+
+func held(run Run) error {
+	return fmt.Errorf("run %s is %w, %s", run.ID, ErrHeld, run.Owner)
+}

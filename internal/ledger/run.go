@@ -1,0 +1,198 @@
+package ledger
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tranche/tranche/internal/core"
+)
+
+// Status is where a run or a step stands.
+type Status string
+
+// The statuses. Interrupted is never stored: it is Running without a live owner.
+const (
+	Pending     Status = "pending"
+	Running     Status = "running"
+	Stopped     Status = "stopped"
+	Interrupted Status = "interrupted"
+	Failed      Status = "failed"
+	Completed   Status = "completed"
+	Abandoned   Status = "abandoned"
+)
+
+// Ended reports whether a run with this status can no longer be resumed.
+func (s Status) Ended() bool { return s == Completed || s == Abandoned }
+
+// ErrNoRun means that the ledger has no such run.
+var ErrNoRun = errors.New("no such run")
+
+// Counts accounts for source records.
+type Counts struct{ Read, Written, Filtered, Failed, Waiting int64 }
+
+// Add adds d to c.
+func (c *Counts) Add(d Counts) {
+	c.Read += d.Read
+	c.Written += d.Written
+	c.Filtered += d.Filtered
+	c.Failed += d.Failed
+	c.Waiting += d.Waiting
+}
+
+// Definition is what an attempt knows of its job.
+type Definition struct {
+	Job, Version     string
+	JobFile, WorkDir string
+	Params           map[string]string
+	Steps            []string
+}
+
+// Run is a run as the ledger saw it at one moment.
+type Run struct {
+	Seq              int64
+	ID, Nonce        string
+	Job, Version     string
+	JobFile, WorkDir string
+	Params           map[string]string
+	Input            string
+	Status           Status
+	Error            string
+	Attempts         int
+	Redrive          int
+	Started, Ended   time.Time
+	Epoch            int64
+	Owner            Owner
+	Steps            []Step
+}
+
+// Step is one step of a [Run].
+type Step struct {
+	Name   string
+	Status Status
+	Error  string
+	Input  string
+	Counts
+}
+
+// encodeParams returns the parameters as they are stored, and the sum by which
+// they are found. Passwords are in neither, so a new password finds the old run.
+func encodeParams(params map[string]string) (text, sum string) {
+	masked := make(map[string]string, len(params))
+	for name, value := range params {
+		masked[name] = core.Mask(value)
+	}
+	encoded, _ := json.Marshal(masked) // strings always encode
+	digest := sha256.Sum256(encoded)
+	return string(encoded), hex.EncodeToString(digest[:])
+}
+
+// HasParams reports whether the run was started with these parameters.
+func (r Run) HasParams(params map[string]string) bool {
+	own, _ := encodeParams(r.Params)
+	given, _ := encodeParams(params)
+	return own == given
+}
+
+// Run returns the run with this id.
+func (s *Store) Run(ctx context.Context, id string) (Run, error) {
+	runs, err := s.runs(ctx, `WHERE id = $1`, storable(id))
+	if err != nil {
+		return Run{}, err
+	}
+	if len(runs) == 0 {
+		return Run{}, fmt.Errorf("run %s: %w", id, ErrNoRun)
+	}
+	return runs[0], nil
+}
+
+// Runs returns the newest runs, newest first.
+func (s *Store) Runs(ctx context.Context, limit int) ([]Run, error) {
+	return s.runs(ctx, `ORDER BY seq DESC LIMIT $1`, limit)
+}
+
+const unfinished = `job = $1 AND params_sum = $2 AND status IN ('running', 'stopped', 'failed')`
+
+// Unfinished returns the runs of this job and these parameters that can go on, newest first.
+func (s *Store) Unfinished(ctx context.Context, def Definition) ([]Run, error) {
+	_, sum := encodeParams(def.Params)
+	return s.runs(ctx, `WHERE `+unfinished+` ORDER BY seq DESC`, def.Job, sum)
+}
+
+// CompletedWith returns the newest completed run of this very definition that
+// read this input, or any known input if that is empty.
+func (s *Store) CompletedWith(ctx context.Context, def Definition, input string) (Run, bool, error) {
+	_, sum := encodeParams(def.Params)
+	runs, err := s.runs(ctx, `WHERE job = $1 AND params_sum = $2 AND status = 'completed' AND version = $3
+		AND input <> '' AND (input = $4 OR $4 = '') ORDER BY seq DESC LIMIT 1`, def.Job, sum, def.Version, input)
+	if len(runs) == 0 {
+		return Run{}, false, err
+	}
+	return runs[0], true, nil
+}
+
+func (s *Store) runs(ctx context.Context, clauses string, args ...any) (runs []Run, err error) {
+	err = s.read(ctx, func(tx *sql.Tx) error {
+		runs, err = selectRuns(ctx, tx, clauses, args...)
+		return err
+	})
+	for i := range runs {
+		run := &runs[i]
+		if run.Status == Running && s.judge(ctx, run.Owner) == dead {
+			run.Status = Interrupted
+		}
+		for j := range run.Steps {
+			if step := &run.Steps[j]; step.Status == Running {
+				step.Status = run.Status
+			}
+		}
+	}
+	return runs, err
+}
+
+func selectRuns(ctx context.Context, tx *sql.Tx, clauses string, args ...any) ([]Run, error) {
+	runs, err := collect(ctx, tx, scanRun, `SELECT seq, id, nonce, job, version, job_file, work_dir, params, input, status,
+		error, attempts, redrive, started, ended, epoch, owner_host, owner_pid, owner_lock, heartbeat
+		FROM tranche_runs `+clauses, args...)
+	for i := 0; i < len(runs) && err == nil; i++ {
+		runs[i].Steps, err = collect(ctx, tx, scanStep, `SELECT s.name, s.status, s.error, s.input,
+			coalesce(sum(n_read + CASE WHEN halted THEN 1 ELSE 0 END), 0), coalesce(sum(n_written), 0), coalesce(sum(n_filtered), 0),
+			coalesce(sum(n_failed + CASE WHEN halted THEN 1 ELSE 0 END), 0), coalesce(sum(n_waiting), 0)
+			FROM tranche_steps s LEFT JOIN tranche_checkpoints c ON c.run = s.run AND c.step = s.name
+			WHERE s.run = $1 GROUP BY s.run, s.name ORDER BY s.place`, runs[i].Seq)
+	}
+	return runs, err
+}
+
+func scanRun(rows *sql.Rows) (r Run, err error) {
+	var params []byte
+	var started, ended int64
+	err = rows.Scan(&r.Seq, &r.ID, &r.Nonce, &r.Job, &r.Version, &r.JobFile, &r.WorkDir, &params, &r.Input, &r.Status,
+		&r.Error, &r.Attempts, &r.Redrive, &started, &ended, &r.Epoch, &r.Owner.Host, &r.Owner.PID, &r.Owner.lock, &r.Owner.heartbeat)
+	if err != nil {
+		return r, err
+	}
+	r.Started = time.UnixMilli(started).UTC()
+	if ended != 0 {
+		r.Ended = time.UnixMilli(ended).UTC()
+	}
+	return r, json.Unmarshal(params, &r.Params)
+}
+
+func scanStep(rows *sql.Rows) (s Step, err error) {
+	err = rows.Scan(&s.Name, &s.Status, &s.Error, &s.Input, &s.Read, &s.Written, &s.Filtered, &s.Failed, &s.Waiting)
+	return s, err
+}
+
+// AskToStop asks the attempt that holds the run to stop at a checkpoint.
+func (s *Store) AskToStop(ctx context.Context, run Run) error {
+	return s.write(ctx, "stop", func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET stop_asked = TRUE WHERE seq = $1 AND epoch = $2`, run.Seq, run.Epoch)
+		return err
+	})
+}

@@ -1,0 +1,97 @@
+-- Times are milliseconds since 1970, on the ledger's clock.
+
+CREATE TABLE tranche_runs (
+    seq        {serial},
+    id         TEXT NOT NULL UNIQUE,
+    nonce      TEXT NOT NULL,            -- random; receipts and keys derive from it
+    job        TEXT NOT NULL,
+    params     TEXT NOT NULL,            -- a JSON object, with passwords masked
+    params_sum TEXT NOT NULL,
+    version    TEXT NOT NULL,            -- of the job's definition in the last attempt
+    input      TEXT NOT NULL DEFAULT '', -- a digest of all that a completed run read
+    job_file   TEXT NOT NULL,
+    work_dir   TEXT NOT NULL,
+    status     TEXT NOT NULL,
+    error      TEXT NOT NULL DEFAULT '',
+    attempts   BIGINT NOT NULL,
+    redrive    BIGINT NOT NULL DEFAULT 0,
+    started    BIGINT NOT NULL,
+    ended      BIGINT NOT NULL DEFAULT 0,
+    epoch      BIGINT NOT NULL,
+    owner_host TEXT NOT NULL,
+    owner_pid  BIGINT NOT NULL,
+    owner_lock TEXT NOT NULL,            -- a file that the owner keeps locked while it lives
+    heartbeat  BIGINT NOT NULL,
+    stop_asked BOOLEAN NOT NULL DEFAULT FALSE
+);
+
+CREATE INDEX tranche_runs_by_params ON tranche_runs (job, params_sum, status, seq);
+
+CREATE TABLE tranche_steps (
+    run    BIGINT NOT NULL REFERENCES tranche_runs ON DELETE CASCADE,
+    name   TEXT NOT NULL,
+    place  BIGINT NOT NULL,
+    status TEXT NOT NULL,
+    error  TEXT NOT NULL DEFAULT '',
+    input  TEXT NOT NULL DEFAULT '',
+    PRIMARY KEY (run, name)
+);
+
+-- A step's counts are the sums over its passes, so a redrive's "failed" is negative.
+CREATE TABLE tranche_checkpoints (
+    run      BIGINT NOT NULL REFERENCES tranche_runs ON DELETE CASCADE,
+    step     TEXT NOT NULL,
+    part     BIGINT NOT NULL,
+    pass     BIGINT NOT NULL,
+    phase    TEXT NOT NULL,
+    cursor   {bytes},
+    records  BIGINT NOT NULL,
+    chunks   BIGINT NOT NULL,
+    progress DOUBLE PRECISION NOT NULL,
+    sinks    TEXT NOT NULL,              -- a JSON object of each sink's state, in base64
+    n_read     BIGINT NOT NULL,
+    n_written  BIGINT NOT NULL,
+    n_filtered BIGINT NOT NULL,
+    n_failed   BIGINT NOT NULL,
+    n_waiting  BIGINT NOT NULL,
+    halted   BOOLEAN NOT NULL,           -- the record after the cursor failed and stopped the step
+    PRIMARY KEY (run, step, part, pass)
+);
+
+CREATE TABLE tranche_journal (
+    run     BIGINT NOT NULL REFERENCES tranche_runs ON DELETE CASCADE,
+    step    TEXT NOT NULL,
+    part    BIGINT NOT NULL,
+    pass    BIGINT NOT NULL,
+    start   BIGINT NOT NULL,
+    records BIGINT NOT NULL,
+    entry   {bytes},
+    PRIMARY KEY (run, step, part, pass, start)
+);
+
+CREATE TABLE tranche_failures (
+    run     BIGINT NOT NULL REFERENCES tranche_runs ON DELETE CASCADE,
+    step    TEXT NOT NULL,
+    part    BIGINT NOT NULL,
+    place   BIGINT NOT NULL,             -- in the first reading, from 0
+    node    TEXT NOT NULL,
+    file    {bytes},
+    line    BIGINT NOT NULL,
+    error   TEXT NOT NULL,
+    cause   TEXT NOT NULL,               -- the error without its particulars
+    fields  {bytes},
+    raw     {bytes},
+    layout  {bytes},
+    taken   TEXT NOT NULL,               -- a JSON array of the sinks that have the record
+    redrive BIGINT NOT NULL DEFAULT 0,   -- the last redrive that chose it
+    PRIMARY KEY (run, step, part, place)
+);
+
+CREATE TABLE tranche_outbox (
+    id     TEXT PRIMARY KEY,
+    run    BIGINT NOT NULL REFERENCES tranche_runs ON DELETE CASCADE,
+    epoch  BIGINT NOT NULL,
+    place  BIGINT NOT NULL,
+    name   TEXT NOT NULL,
+    report TEXT NOT NULL
+);

@@ -1,0 +1,177 @@
+// Package ledger keeps runs, checkpoints and failed records in one schema that
+// SQLite and PostgreSQL both understand. Every change to a run is made by an
+// [Attempt], and only while that attempt's epoch is the run's.
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/pressly/goose/v3"
+
+	"github.com/tranche/tranche/internal/core"
+)
+
+// Dialect is all that differs between the databases.
+type Dialect struct {
+	Goose goose.Dialect
+	// Serial and Bytes are the column types of a growing primary key and of binary data.
+	Serial, Bytes string
+	// Exclusive runs migrate while no other process does.
+	Exclusive func(ctx context.Context, migrate func() error) error
+	// LockJob makes transactions about the job named $1 take turns. It is empty if all do anyway.
+	LockJob string
+	// Clock selects the server's time in milliseconds. It is empty if there is no server.
+	Clock string
+	// Passing reports whether trying again later can help.
+	Passing func(error) bool
+	// Locked reports whether another process kept the whole database locked.
+	Locked func(error) bool
+	// LockDir is where owners keep the files that show that they live.
+	LockDir string
+}
+
+// Handle is an open ledger as a user holds it.
+type Handle struct{ store *Store }
+
+// Close closes the ledger's connections. No run may be using it.
+func (h *Handle) Close() error { return h.store.db.Close() }
+
+// StoreOf returns what is behind a handle.
+func StoreOf(h *Handle) *Store { return h.store }
+
+// Store is an open ledger. It is safe for concurrent use.
+type Store struct {
+	db      *sql.DB
+	dialect Dialect
+	skew    atomic.Int64 // the ledger's clock less this process's, in milliseconds
+}
+
+// Open brings db's schema up to date. It takes db over, and closes it on failure.
+func Open(ctx context.Context, db *sql.DB, dialect Dialect) (*Handle, error) {
+	s := &Store{db: db, dialect: dialect}
+	err := s.setClock(ctx)
+	if err == nil {
+		err = s.migrate(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return &Handle{s}, nil
+}
+
+func (s *Store) now(ctx context.Context) int64 {
+	return core.WorldOf(ctx).Now().UnixMilli() + s.skew.Load()
+}
+
+func (s *Store) setClock(ctx context.Context) error {
+	if s.dialect.Clock == "" {
+		return nil
+	}
+	var server int64
+	if err := s.db.QueryRowContext(ctx, s.dialect.Clock).Scan(&server); err != nil {
+		return err
+	}
+	s.skew.Store(server - time.Now().UnixMilli())
+	return nil
+}
+
+// patience is how long an outage of the ledger is waited out.
+const patience = time.Minute
+
+// persist calls try until it succeeds, or fails in a way that will not pass.
+func (s *Store) persist(ctx context.Context, try func() error) error {
+	giveUp := time.Now().Add(patience)
+	for wait := 20 * time.Millisecond; ; wait = min(2*wait, time.Second) {
+		err := try()
+		if err == nil || !s.dialect.Passing(err) || time.Now().After(giveUp) {
+			return err
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+// write runs change in a transaction, between two crash points. The reply to a
+// commit can be lost, so change must be safe to make twice.
+func (s *Store) write(ctx context.Context, name string, change func(*sql.Tx) error) error {
+	effect := core.WorldOf(ctx).Effect
+	if err := effect("ledger: before " + name); err != nil {
+		return err
+	}
+	if err := s.persist(ctx, func() error { return s.transact(ctx, nil, change) }); err != nil {
+		return s.explain(err)
+	}
+	return effect("ledger: after " + name)
+}
+
+// read runs look on one snapshot of the ledger. It may run it more than once.
+func (s *Store) read(ctx context.Context, look func(*sql.Tx) error) error {
+	snapshot := &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead}
+	return s.explain(s.persist(ctx, func() error { return s.transact(ctx, snapshot, look) }))
+}
+
+func (s *Store) transact(ctx context.Context, opts *sql.TxOptions, do func(*sql.Tx) error) error {
+	tx, err := s.db.BeginTx(ctx, opts)
+	if err != nil {
+		return err
+	}
+	if err := do(tx); err != nil {
+		_ = tx.Rollback() // err says more, and a failed rollback ends the transaction too
+		return err
+	}
+	return tx.Commit()
+}
+
+func (s *Store) explain(err error) error {
+	switch {
+	case err == nil, errors.Is(err, ErrLost), errors.Is(err, ErrChanged):
+		return err
+	case s.dialect.Locked(err):
+		return fmt.Errorf("another process keeps the ledger locked; if it is paused, let it go on or kill it: %w", err)
+	}
+	return fmt.Errorf("ledger: %w", err)
+}
+
+// collect returns what scan makes of each row of a query.
+func collect[T any](ctx context.Context, tx *sql.Tx, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := tx.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = rows.Close() }()
+	var all []T
+	for rows.Next() {
+		v, err := scan(rows)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, v)
+	}
+	return all, rows.Err()
+}
+
+// changeOne runs a statement that must find its row, and returns otherwise if it does not.
+func changeOne(ctx context.Context, tx *sql.Tx, otherwise error, statement string, args ...any) error {
+	result, err := tx.ExecContext(ctx, statement, args...)
+	if err != nil {
+		return err
+	}
+	if n, err := result.RowsAffected(); err != nil || n > 0 {
+		return err
+	}
+	return otherwise
+}
+
+// storable makes a message fit for a text column of either database, and for showing.
+func storable(message string) string {
+	return core.Mask(strings.ReplaceAll(strings.ToValidUTF8(message, "\uFFFD"), "\x00", "\uFFFD"))
+}

@@ -1,0 +1,85 @@
+// Package sqlite keeps a ledger in one local file. Any number of processes on
+// one machine can share it; it must not lie on a network file system.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/pressly/goose/v3"
+	driver "modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+
+	"github.com/tranche/tranche/internal/ledger"
+
+	"github.com/tranche/tranche"
+)
+
+// Open opens the ledger at path. It creates the file and its folder if they are
+// missing, and brings the schema of an older version up to date.
+func Open(ctx context.Context, path string) (*tranche.Ledger, error) {
+	l, err := open(ctx, path)
+	if err != nil {
+		return nil, fmt.Errorf("ledger %s: %w", path, err)
+	}
+	return l, nil
+}
+
+// A transaction that will write takes its lock at once: one that asks for it
+// later is refused without waiting.
+const settings = "_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)"
+
+func open(ctx context.Context, path string) (*tranche.Ledger, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return nil, err
+	}
+	db, err := sql.Open("sqlite", "file:"+url.PathEscape(path)+"?"+settings)
+	if err != nil {
+		return nil, err
+	}
+	locks := path + "-locks"
+	return ledger.Open(ctx, db, ledger.Dialect{
+		Goose:  goose.DialectSQLite3,
+		Serial: "INTEGER PRIMARY KEY AUTOINCREMENT",
+		Bytes:  "BLOB",
+		Exclusive: func(ctx context.Context, migrate func() error) error {
+			return exclusively(ctx, locks, func() error {
+				// The mode is kept in the file, and changing it waits for no one.
+				if _, err := db.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {
+					return err
+				}
+				return migrate()
+			})
+		},
+		Passing: func(error) bool { return false },
+		Locked:  locked,
+		LockDir: locks,
+	})
+}
+
+func exclusively(ctx context.Context, dir string, do func() error) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(dir, "schema"), flock.SetPermissions(0o644))
+	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+		return err
+	}
+	return errors.Join(do(), lock.Close())
+}
+
+func locked(err error) bool {
+	e, ok := errors.AsType[*driver.Error](err)
+	return ok && e.Code()&0xff == codes.SQLITE_BUSY
+}
