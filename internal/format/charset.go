@@ -3,11 +3,15 @@ package format
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/tranche/tranche/record"
 )
 
 // BOM is the byte order mark in UTF-8.
@@ -47,4 +51,40 @@ func CharsetOf(name string) (Charset, error) {
 		return Charset{}, fmt.Errorf("there is no encoding %q; use a name such as utf-8, utf-16, windows-1252, iso-8859-1 or shift_jis", name)
 	}
 	return Charset{Encoding: found, Legacy: true}, nil
+}
+
+// Encode respells UTF-8 text, or names the first character that the charset lacks.
+func (c Charset) Encode(text []byte) ([]byte, error) {
+	if c.Encoding == nil {
+		return text, nil
+	}
+	encoded, read, err := transform.Bytes(c.Encoding.NewEncoder(), text)
+	if err != nil {
+		lacking, _ := utf8.DecodeRune(text[read:])
+		return nil, fmt.Errorf("the file's encoding has no %q; replace it, or set encoding to utf-8", string(lacking))
+	}
+	return encoded, nil
+}
+
+// Transcode makes an encoder write in the charset.
+func (c Charset) Transcode(encode Encoder) Encoder {
+	if c.Encoding == nil {
+		return encode
+	}
+	var text []byte
+	return func(dst []byte, r *record.Record) (_ []byte, err error) {
+		if text, err = encode(text[:0], r); err != nil {
+			return dst, err
+		}
+		encoded, err := c.Encode(text)
+		if err == nil {
+			return append(dst, encoded...), nil
+		}
+		for name, v := range r.All() {
+			if _, err := c.Encode([]byte(name + v.String())); err != nil {
+				return dst, fmt.Errorf("%s: %w", name, err)
+			}
+		}
+		return dst, err
+	}
 }

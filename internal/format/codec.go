@@ -105,3 +105,20 @@ func CheckText(text string, charset Charset) error {
 	}
 	return fmt.Errorf("the text near %q is not UTF-8; set encoding to the one that the file is in, such as windows-1252", text)
 }
+
+// LineError is a fault in a file's head. The line counts from 1.
+type LineError struct {
+	Line int
+	Err  error
+}
+
+func (e *LineError) Error() string { return fmt.Sprintf("%d: %v", e.Line, e.Err) }
+func (e *LineError) Unwrap() error { return e.Err }
+
+// CheckOutput refuses text that no file could give back.
+func CheckOutput(text string) error {
+	if !utf8.ValidString(text) {
+		return fmt.Errorf("%s is not UTF-8", Quote(text))
+	}
+	return nil
+}

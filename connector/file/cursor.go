@@ -1,0 +1,152 @@
+package file
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+
+	"github.com/tranche/tranche/internal/format"
+)
+
+const cursorVersion = 1
+
+// cursor is a place in a source's files. Ledgers store its JSON form.
+type cursor struct {
+	Version int      `json:"v"`
+	Setup   setup    `json:"setup"`
+	Done    finished `json:"done,omitzero"`
+
+	File string `json:"file"`
+	mark
+	Stamp string `json:"stamp,omitempty"`
+	// Head sums up where the file's records start and what separates their fields.
+	Head string `json:"head"`
+}
+
+// mark is a place in one file's text, between two rows.
+type mark struct {
+	Offset int64    `json:"offset"`
+	Line   int64    `json:"line"`
+	Sum    checksum `json:"sum,string"`
+}
+
+// setup is the options that decide what the records before a cursor were. The
+// encoding is not among them: the checksum is of the decoded text.
+type setup struct {
+	Path      string `json:"path"`
+	Format    string `json:"format,omitempty"`
+	Separator string `json:"separator,omitempty"`
+	NoHeader  bool   `json:"no_header,omitempty"`
+	Columns   string `json:"columns,omitempty"`
+}
+
+func setupOf(path string, o format.Options) setup {
+	s := setup{Path: asStored(filepath.Clean(path)), NoHeader: o.NoHeader}
+	s.Format, _ = o.FormatOf(path)
+	if c := o.SeparatorByte(); c != 0 {
+		s.Separator = string(c)
+	}
+	if o.Columns != nil {
+		s.Columns = digest(o.Columns)
+	}
+	return s
+}
+
+// change names an option that differs. Naming the separator that was found anyway is no change.
+func (s setup) change(now setup) string {
+	switch {
+	case s.Path != now.Path:
+		return "path"
+	case s.Format != now.Format:
+		return "format"
+	case s.Separator != now.Separator && s.Separator != "" && now.Separator != "":
+		return "separator"
+	case s.NoHeader != now.NoHeader:
+		return "header"
+	case s.Columns != now.Columns:
+		return "columns"
+	}
+	return ""
+}
+
+// finished sums up the files that were read to their end.
+type finished struct {
+	Files   int    `json:"files"`
+	Content string `json:"content"`
+	Stamps  string `json:"stamps"`
+}
+
+// with adds a file that ends at end. An empty one leaves Content as it is, just
+// as a cursor at the very start of a file says nothing about that file.
+func (f finished) with(path string, end mark, stamp string) finished {
+	if end.Offset > 0 {
+		f.Content = digest(f.Content, asStored(path), end.Offset, end.Sum)
+	}
+	return finished{f.Files + 1, f.Content, digest(f.Stamps, path, stamp)}
+}
+
+// digest sums up strings and numbers.
+func digest(parts ...any) string {
+	sum := sha256.Sum256(marshal(parts))
+	return hex.EncodeToString(sum[:16])
+}
+
+// asStored returns name as it comes back from JSON, which replaces bytes that are not UTF-8.
+func asStored(name string) string { return string([]rune(name)) }
+
+// marshal takes only strings, integers and structs of them, on which JSON cannot fail.
+func marshal(v any) []byte {
+	data, _ := json.Marshal(v)
+	return data
+}
+
+func parseCursor(data []byte) (c cursor, err error) {
+	if json.Unmarshal(data, &c) != nil || c.Version != cursorVersion || c.Setup.Path == "" || c.Offset < 0 || c.Done.Files < 0 {
+		return c, errors.New("the checkpoint was made by another kind of source or a newer tranche; go back to that, or start again with --new")
+	}
+	return c, nil
+}
+
+// reread sums up files from their content.
+func reread(ctx context.Context, files []match, encoding string) (finished, error) {
+	return sumUp(files, encoding, func(in *input) (string, error) {
+		_, err := in.skip(ctx, math.MaxInt64)
+		return in.trustedStamp(), err
+	})
+}
+
+func sumUp(files []match, encoding string, visit func(*input) (stamp string, err error)) (all finished, _ error) {
+	for _, file := range files {
+		in, err := openInput(file.path, encoding)
+		if err != nil {
+			return all, err
+		}
+		stamp, err := visit(in)
+		if err := errors.Join(err, in.close()); err != nil {
+			return all, err
+		}
+		all = all.with(file.path, in.mark, stamp)
+	}
+	return all, nil
+}
+
+// verifyDone checks that the files before the cursor's are the ones that were
+// read, and rereads them only if one was touched.
+func (c cursor) verifyDone(ctx context.Context, files []match, encoding string) (finished, error) {
+	n := c.Done.Files
+	if n <= len(files) && (c.Offset == 0 || n < len(files) && asStored(files[n].path) == c.File) {
+		now, err := sumUp(files[:n], encoding, func(in *input) (string, error) { return in.stamp, nil })
+		if err != nil || now.Stamps == c.Done.Stamps {
+			return c.Done, err
+		}
+		if now, err = reread(ctx, files[:n], encoding); err != nil || now.Content == c.Done.Content {
+			return now, err
+		}
+	}
+	return c.Done, fmt.Errorf("of the files that match %s, one up to %s was added, removed or changed, and those are already committed; restore them, or start again with --new", c.Setup.Path, c.File)
+}

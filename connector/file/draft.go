@@ -1,0 +1,195 @@
+package file
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/csv"
+	"github.com/tranche/tranche/internal/format/jsonl"
+	"github.com/tranche/tranche/internal/format/lines"
+	"github.com/tranche/tranche/record"
+)
+
+type draft[T any] struct {
+	*temp
+	stager  *stager[T]
+	state   state
+	charset format.Charset
+	log     *slog.Logger
+	// columns are fixed by the time that Begin succeeds.
+	columns      []string
+	emptyColumns func() []string
+
+	compressor compressor // nil for a plain file
+	compressed bytes.Buffer
+}
+
+// compressor makes a gzip member or a zstd frame. A file may be any number of
+// them, so that it can be cut off after each.
+type compressor interface {
+	io.WriteCloser
+	Reset(io.Writer)
+}
+
+func newDraft[T any](ctx context.Context, s *stager[T], path string, at state) (d *draft[T], err error) {
+	d = &draft[T]{stager: s, state: at, columns: s.options.Columns, log: tranche.RunOf(ctx).Log}
+	if at.Length > 0 {
+		d.columns = at.Columns
+	}
+	d.emptyColumns = s.binder.Names
+	if s.options.EmptyColumns != nil {
+		d.emptyColumns = func() []string { return s.options.EmptyColumns(ctx) }
+	}
+	if d.charset, err = format.CharsetOf(s.options.Encoding); err != nil {
+		return nil, err
+	}
+	if _, err := d.opening(d.columns); err != nil {
+		return nil, fmt.Errorf("%s: columns: %w", path, err)
+	}
+	switch format.CompressionOf(path) {
+	case format.Gzip:
+		d.compressor = gzip.NewWriter(nil)
+	case format.Zstd:
+		d.compressor, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithZeroFrames(true))
+	}
+	return d, err
+}
+
+// Begin takes a table's columns from the first record that can be written, so
+// that they do not depend on where a crash fell.
+func (d *draft[T]) Begin(first T) error {
+	if d.state.Length > 0 {
+		return nil
+	}
+	r, err := d.record(first)
+	if err != nil {
+		return tranche.Reject(err)
+	}
+	chosen := d.stager.options.Columns
+	if absent := slices.DeleteFunc(slices.Clone(chosen), func(name string) bool { return r.Shape().Index(name) >= 0 }); len(absent) > 0 {
+		d.log.Warn("the first record has no field for some columns", "file", d.state.Output.Target, "columns", absent)
+	}
+	if chosen != nil || d.state.Output.Format != format.CSV {
+		return nil
+	}
+	columns := r.Shape().Names()
+	if _, err = d.opening(columns); err == nil {
+		_, err = d.encoder(columns)(nil, r)
+	}
+	if err == nil {
+		d.columns = columns
+	}
+	return tranche.Reject(err)
+}
+
+// record returns v's fields. A scalar has no name of its own, so it takes the first column's.
+func (d *draft[T]) record(v T) (*record.Record, error) {
+	r, err := d.stager.binder.ToRecord(v)
+	if chosen := d.stager.options.Columns; err == nil && chosen != nil && d.stager.binder.Scalar() {
+		named := new(record.Record)
+		named.Set(chosen[0], r.Values()[0])
+		return named, nil
+	}
+	return r, err
+}
+
+func (d *draft[T]) table(columns []string) csv.Table {
+	return csv.Table{Columns: columns, Separator: d.state.Output.Separator, Chosen: d.stager.options.Columns != nil}
+}
+
+func (d *draft[T]) encoder(columns []string) format.Encoder {
+	var encode format.Encoder
+	switch d.state.Output.Format {
+	case format.CSV:
+		encode = d.table(columns).Encoder()
+	case format.JSONL:
+		encode = jsonl.NewEncoder(columns)
+	default:
+		encode = lines.NewEncoder(columns)
+	}
+	return d.charset.Transcode(encode)
+}
+
+func (d *draft[T]) Encoder() func(dst []byte, v T) ([]byte, error) {
+	encode := d.encoder(d.columns)
+	return func(dst []byte, v T) ([]byte, error) {
+		r, err := d.record(v)
+		if err == nil {
+			dst, err = encode(dst, r)
+		}
+		return dst, tranche.Reject(err)
+	}
+}
+
+// opening returns what stands before the first record.
+func (d *draft[T]) opening(columns []string) (text []byte, err error) {
+	if out := d.state.Output; out.Format == format.CSV && !out.NoHeader && len(columns) > 0 {
+		if text, err = d.table(columns).Header(); err != nil {
+			return nil, err
+		}
+	}
+	if d.charset.Marked {
+		text = append([]byte(format.BOM), text...)
+	}
+	return d.charset.Encode(text)
+}
+
+func (d *draft[T]) Append(encoded []byte) error {
+	if len(encoded) == 0 {
+		return nil
+	}
+	return d.write(encoded, d.columns)
+}
+
+// write adds data. The header goes out with the first of it, so an empty draft is bound to nothing.
+func (d *draft[T]) write(data []byte, columns []string) error {
+	if d.state.Length == 0 {
+		opening, err := d.opening(columns)
+		if err != nil {
+			return fmt.Errorf("%s: %w", d.state.Output.Target, err)
+		}
+		data, d.state.Columns = append(opening, data...), columns
+	}
+	if d.compressor != nil {
+		d.compressed.Reset()
+		d.compressor.Reset(&d.compressed)
+		if _, err := d.compressor.Write(data); err != nil {
+			return err
+		}
+		if err := d.compressor.Close(); err != nil {
+			return err
+		}
+		data = d.compressed.Bytes()
+	}
+	if _, err := d.WriteAt(data, d.state.Length); err != nil {
+		return unwritable(d.state.Output.Target, err)
+	}
+	d.state.Length += int64(len(data))
+	d.state.Sum = d.state.Sum.with(data)
+	return nil
+}
+
+func (d *draft[T]) State() []byte { return marshal(d.state) }
+
+func (d *draft[T]) Sync() error { return unwritable(d.state.Output.Target, d.temp.Sync()) }
+
+// Seal gives a file without records its header, and makes it a valid archive.
+func (d *draft[T]) Seal() error {
+	if d.state.Length > 0 {
+		return nil
+	}
+	columns := d.stager.options.Columns
+	if columns == nil && d.state.Output.Format == format.CSV {
+		columns = d.emptyColumns()
+	}
+	return d.write(nil, columns)
+}

@@ -1,0 +1,89 @@
+// Package file reads and writes CSV, JSON Lines and plain lines, compressed if
+// the name ends in .gz or .zst.
+//
+// A source resumes at a byte offset, as long as the bytes before it are the
+// same. A sink gets each record exactly once, and its file appears only when it is whole.
+//
+// The type T of a record is *record.Record, a struct or a pointer to one, or a
+// scalar such as string for a record of one field. A struct's field is named by
+// its tranche tag, else its json tag, else its own name in snake_case; case,
+// spaces and underscores do not matter. Use a pointer for a field that may be
+// null or absent.
+package file
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/bind"
+	"github.com/tranche/tranche/internal/format"
+)
+
+// Read returns the records of a file, or of all that match a glob, in the order
+// of their names. The format comes from each file's extension.
+func Read[T any](path string, opts ...Option) tranche.Source[T] {
+	return newSource[T](path, "", opts)
+}
+
+// CSV is [Read] for a table, whatever its extension.
+func CSV[T any](path string, opts ...Option) tranche.Source[T] {
+	return newSource[T](path, format.CSV, opts)
+}
+
+// JSONL is [Read] for JSON Lines, whatever the extension.
+func JSONL[T any](path string, opts ...Option) tranche.Source[T] {
+	return newSource[T](path, format.JSONL, opts)
+}
+
+// Lines is [Read] for text in which each line is a record with the one field "line".
+func Lines[T any](path string, opts ...Option) tranche.Source[T] {
+	return newSource[T](path, format.Lines, opts)
+}
+
+// Write returns a sink that replaces the file at path once the new one is whole.
+// The format comes from the extension, and missing folders are created.
+func Write[T any](path string, opts ...Option) tranche.Sink[T] {
+	return tranche.Staged[T](newStager[T](path, opts))
+}
+
+// endpoint is what a source and a sink both hold.
+type endpoint[T any] struct {
+	path    string
+	options format.Options
+	binder  *bind.Binder[T]
+	// unbound is why there is no binder. It fails the run that first needs one.
+	unbound error
+}
+
+func newEndpoint[T any](path, name string, opts []Option) endpoint[T] {
+	e := endpoint[T]{path: path, options: format.Options{Format: name}}
+	for _, opt := range opts {
+		opt(&e.options)
+	}
+	if len(e.options.Columns) == 0 {
+		e.options.Columns = nil
+	}
+	e.binder, e.unbound = bind.For[T]()
+	return e
+}
+
+// resolve returns the path for this run.
+func (e *endpoint[T]) resolve(ctx context.Context) (path string, err error) {
+	if path, err = e.path, e.unbound; err == nil && e.options.Path != nil {
+		path, err = e.options.Path(ctx)
+	}
+	if err == nil && path == "" {
+		err = errors.New("the file's path is empty")
+	}
+	return path, err
+}
+
+func joinMistakes(path string, mistakes []format.OptionError) error {
+	var all []error
+	for _, mistake := range mistakes {
+		all = append(all, fmt.Errorf("%s: %w", path, mistake))
+	}
+	return errors.Join(all...)
+}

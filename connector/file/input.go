@@ -1,0 +1,209 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/tranche/tranche/internal/format"
+)
+
+// block is how much is read at a time.
+const block = 1 << 20
+
+// input is one file as UTF-8 text.
+type input struct {
+	path    string
+	file    *os.File
+	opened  fs.FileInfo
+	charset format.Charset
+	text    io.Reader
+	release func()
+	// seekable is set if the text is the file's own bytes.
+	seekable bool
+
+	// stamp is the same for as long as the text is. If the file is so fresh that
+	// another change could get the same timestamps, settled is false.
+	stamp   string
+	settled bool
+
+	// mark is where pending starts. Cuts share the memory of pending, so bytes
+	// that were read once are never overwritten.
+	mark
+	pending []byte
+	atEOF   bool
+}
+
+func openInput(path, encodingName string) (_ *input, err error) {
+	in := &input{path: path, mark: mark{Line: 1}, release: func() {}}
+	if in.charset, err = format.CharsetOf(encodingName); err != nil {
+		return nil, err
+	}
+	if in.file, err = os.Open(path); err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	stamp, changed, err := stampOf(in.file)
+	if err == nil {
+		in.opened, err = in.file.Stat()
+	}
+	if err != nil {
+		return nil, errors.Join(err, in.close())
+	}
+	tick := 20 * time.Millisecond
+	if changed.Nanosecond() == 0 {
+		tick = 2 * time.Second
+	}
+	in.stamp, in.settled = digest(stamp, encodingName), now.Sub(changed) > tick
+	return in, nil
+}
+
+// trustedStamp returns the stamp if it can vouch for the text later on.
+func (in *input) trustedStamp() string {
+	if !in.settled {
+		return ""
+	}
+	return in.stamp
+}
+
+func (in *input) close() error {
+	in.release()
+	return in.file.Close()
+}
+
+// start puts decompression and decoding in front of the file.
+func (in *input) start() (err error) {
+	in.text = in.file
+	compression := format.CompressionOf(in.path)
+	switch {
+	case compression != "" && in.opened.Size() == 0:
+		return io.ErrUnexpectedEOF
+	case compression == format.Gzip:
+		if in.text, err = gzip.NewReader(in.file); err != nil {
+			return err
+		}
+	case compression == format.Zstd:
+		archive, err := zstd.NewReader(in.file, zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return err
+		}
+		in.text, in.release = archive, archive.Close
+	case in.charset.Encoding == nil:
+		var first [2]byte
+		n, _ := in.file.ReadAt(first[:], 0)
+		if mark := string(first[:n]); mark != "\xff\xfe" && mark != "\xfe\xff" {
+			in.seekable = true
+			return nil
+		}
+	}
+	fallback := in.charset.Encoding
+	if fallback == nil {
+		fallback = encoding.Nop
+	}
+	in.text = transform.NewReader(in.text, unicode.BOMOverride(fallback.NewDecoder()))
+	return nil
+}
+
+// fill adds to pending, at least doubling it, or finds the end of the text.
+func (in *input) fill() (err error) {
+	if in.text == nil {
+		err = in.start()
+	}
+	more := max(block, len(in.pending))
+	if size := in.opened.Size(); in.seekable {
+		more = int(max(1, min(int64(more), size-in.Offset-int64(len(in.pending))+1)))
+	}
+	data := make([]byte, len(in.pending)+more)
+	n := copy(data, in.pending)
+	for err == nil && n < len(data) {
+		var read int
+		read, err = in.text.Read(data[n:])
+		n += read
+	}
+	// Looking after the read means that no byte of a later version is ever used.
+	now, statErr := in.file.Stat()
+	switch {
+	case statErr != nil:
+		return statErr
+	case now.Size() != in.opened.Size() || !now.ModTime().Equal(in.opened.ModTime()):
+		return fmt.Errorf("%s changed while it was being read; wait until it is whole, and run again to go on", in.path)
+	case err != nil && err != io.EOF:
+		return in.unreadable(err)
+	}
+	in.pending, in.atEOF = data[:n], err == io.EOF
+	return nil
+}
+
+func (in *input) unreadable(err error) error {
+	if _, ok := errors.AsType[*fs.PathError](err); ok {
+		return err
+	}
+	return fmt.Errorf("%s is cut short, damaged or not compressed as its name says (%w); get a whole copy, and run again", in.path, err)
+}
+
+// ended reports whether no text is left.
+func (in *input) ended() (bool, error) {
+	if len(in.pending) == 0 && !in.atEOF {
+		if err := in.fill(); err != nil {
+			return false, err
+		}
+	}
+	return len(in.pending) == 0, nil
+}
+
+// take removes n bytes from pending and returns them.
+func (in *input) take(n int) []byte {
+	data := in.pending[:n:n]
+	in.pending = in.pending[n:]
+	in.Offset, in.Sum = in.Offset+int64(n), in.Sum.with(data)
+	return data
+}
+
+// skip reads on to offset or to the end, and returns the last byte that it passed.
+func (in *input) skip(ctx context.Context, offset int64) (last byte, _ error) {
+	for in.Offset < offset {
+		if ended, err := in.ended(); ended || err != nil {
+			return last, err
+		}
+		if err := ctx.Err(); err != nil {
+			return last, err
+		}
+		data := in.take(int(min(int64(len(in.pending)), offset-in.Offset)))
+		last = data[len(data)-1]
+	}
+	return last, nil
+}
+
+// goTo moves to a mark that was made under stamp, and reports whether the text before it is still the same.
+func (in *input) goTo(ctx context.Context, to mark, stamp string) (bool, error) {
+	if in.seekable && stamp == in.stamp {
+		in.mark, in.pending, in.atEOF = to, nil, false
+		_, err := in.file.Seek(to.Offset, io.SeekStart)
+		return true, err
+	}
+	last, err := in.skip(ctx, to.Offset)
+	if in.Line = to.Line; err != nil || in.mark != to {
+		return false, err
+	}
+	ended, err := in.ended()
+	// A last line that had no line end must not have grown.
+	return ended || endsLine(last) || endsLine(in.pending[0]), err
+}
+
+func endsLine(c byte) bool { return c == '\n' || c == '\r' }
+
+// consumed estimates how many of the file's own bytes lie before the mark.
+func (in *input) consumed() float64 {
+	read, _ := in.file.Seek(0, io.SeekCurrent)
+	return float64(read) * float64(in.Offset) / float64(max(1, in.Offset+int64(len(in.pending))))
+}

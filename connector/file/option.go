@@ -1,0 +1,53 @@
+package file
+
+import (
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/record"
+)
+
+// Option changes how a file is read or written. A wrong one fails the step when it starts.
+type Option func(*format.Options)
+
+// Format names the format where the extension does not: "csv", "jsonl" or "lines".
+func Format(name string) Option { return func(o *format.Options) { o.Format = name } }
+
+// Separator sets the ASCII character between a table's fields. Without it, a
+// source finds a comma, semicolon, tab or bar, and a sink writes a comma, or a tab to a .tsv file.
+func Separator(c rune) Option { return func(o *format.Options) { o.Separator = string(c) } }
+
+// NoHeader says that a table has no header. A struct's fields are then taken in
+// their order, unless [Columns] names them.
+func NoHeader() Option { return func(o *format.Options) { o.NoHeader = true } }
+
+// Columns gives a source's columns other names than the header's, or picks and
+// orders the fields that a sink writes.
+func Columns(names ...string) Option { return func(o *format.Options) { o.Columns = names } }
+
+// Encoding names the file's character encoding, such as "windows-1252". The
+// default is UTF-8, and a source's byte order mark overrides it.
+func Encoding(name string) Option { return func(o *format.Options) { o.Encoding = name } }
+
+// MaxRecord sets the most bytes that a source's record may take. The default is 16 MiB.
+func MaxRecord(bytes int) Option { return func(o *format.Options) { o.MaxRecord = bytes } }
+
+// Type says what a source's field converts to, and how it is spelled.
+type Type struct {
+	// Kind is text, int, decimal, float, bool, date or time.
+	Kind record.Kind
+	// Layout spells a date or time, as in "DD/MM/YYYY HH:mm".
+	Layout string
+	// Zone is where a time without an offset was taken, as in "Europe/Berlin". The default is UTC.
+	Zone string
+	// Point and Thousands are a number's marks. The default is "." and none.
+	Point, Thousands string
+	// Scale is how many of a decimal's last digits stand after an implied point.
+	Scale int
+}
+
+// Field gives a source's field a type. A dotted name reaches a nested field. A
+// struct's field needs one only for a spelling that is not the default.
+func Field(name string, t Type) Option {
+	return func(o *format.Options) {
+		o.Types = append(o.Types, format.FieldType{Name: name, Type: format.Type(t)})
+	}
+}

@@ -1,0 +1,244 @@
+package file
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/format"
+)
+
+// cutBytes is the size at which a cut ends, however few records it has.
+const cutBytes = 1 << 20
+
+// reader goes through the files in turn. No cut spans two of them.
+type reader[T any] struct {
+	source *source[T]
+	setup  setup
+	files  []match
+	done   finished
+	// total and doneSize are the sizes on disk of all files and of the finished ones.
+	total, doneSize int64
+
+	current *openFile // nil between files
+}
+
+// openFile is the file that is being cut.
+type openFile struct {
+	*input
+	head   format.Head
+	codec  format.Codec
+	layout []byte
+	// base is the part of a cursor that is the same throughout the file.
+	base cursor
+
+	blanks, doubts, firstDoubt int64
+}
+
+// Open implements [tranche.Source].
+func (s *source[T]) Open(ctx context.Context, at []byte) (tranche.Reader[T], error) {
+	path, files, err := s.find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader[T]{source: s, setup: setupOf(path, s.options), files: files}
+	for _, file := range files {
+		r.total += file.size
+	}
+	if at != nil {
+		if err := r.resume(ctx, at); err != nil {
+			return nil, errors.Join(err, r.Close())
+		}
+	}
+	return r, nil
+}
+
+func (r *reader[T]) resume(ctx context.Context, at []byte) error {
+	c, err := parseCursor(at)
+	if err != nil || c.Done.Files == 0 && c.Offset == 0 {
+		return err
+	}
+	if option := c.Setup.change(r.setup); option != "" {
+		return fmt.Errorf("the source's %s changed, and part of %s is already committed; change it back, or start again with --new", option, c.Setup.Path)
+	}
+	if r.done, err = c.verifyDone(ctx, r.files, r.source.options.Encoding); err != nil {
+		return err
+	}
+	for _, file := range r.files[:r.done.Files] {
+		r.doneSize += file.size
+	}
+	if c.Offset == 0 {
+		return nil
+	}
+	start, atEOF, err := r.openNext()
+	if err != nil {
+		return err
+	}
+	f := r.current
+	switch same, err := f.goTo(ctx, c.mark, c.Stamp); {
+	case err != nil:
+		return err
+	case !same:
+		return fmt.Errorf("%s changed before line %d, which is already committed; restore it, or start again with --new", f.path, c.Line)
+	}
+	if err := r.readHead(start, atEOF); err != nil {
+		return err
+	}
+	if f.base.Head != c.Head {
+		return fmt.Errorf("%s now has another separator or header than when it was committed up to line %d; change the job back, or start again with --new", f.path, c.Line)
+	}
+	return r.finishIfEnded(ctx)
+}
+
+// openNext opens the next file and returns its first bytes.
+func (r *reader[T]) openNext() (start []byte, atEOF bool, err error) {
+	in, err := openInput(r.files[r.done.Files].path, r.source.options.Encoding)
+	if err != nil {
+		return nil, false, err
+	}
+	r.current = &openFile{input: in}
+	err = in.fill()
+	return in.pending, in.atEOF, err
+}
+
+func (r *reader[T]) readHead(start []byte, atEOF bool) (err error) {
+	f := r.current
+	if f.head, err = r.source.readHead(f.path, start, atEOF); err != nil {
+		return err
+	}
+	if f.codec, err = r.source.codec(f.head); err == nil {
+		err = r.source.checkColumns(f.codec.Columns())
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.path, err)
+	}
+	f.layout = marshal(f.head)
+	f.base = cursor{
+		Version: cursorVersion, Setup: r.setup, Done: r.done, File: f.path, Stamp: f.trustedStamp(),
+		Head: fmt.Sprint(f.head.Length, f.head.Separator),
+	}
+	return nil
+}
+
+// ready makes sure that a file is open, or returns [io.EOF].
+func (r *reader[T]) ready(ctx context.Context) error {
+	if err := ctx.Err(); err != nil || r.current != nil {
+		return err
+	}
+	if r.done.Files == len(r.files) {
+		return io.EOF
+	}
+	start, atEOF, err := r.openNext()
+	if err == nil {
+		err = r.readHead(start, atEOF)
+	}
+	if err != nil {
+		return errors.Join(err, r.Close())
+	}
+	if f := r.current; f.head.Titles > 0 {
+		tranche.RunOf(ctx).Log.Info("skipped title rows above the header", "file", f.path, "rows", f.head.Titles)
+	}
+	return nil
+}
+
+// Cut implements [tranche.Reader].
+func (r *reader[T]) Cut(ctx context.Context, limit int) (tranche.Cut[T], error) {
+	if err := r.ready(ctx); err != nil {
+		return nil, err
+	}
+	c, err := r.cut(ctx, limit, math.MaxInt64)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// cut takes at most limit records from the open file, and stops at the offset until.
+func (r *reader[T]) cut(ctx context.Context, limit int, until int64) (*cut[T], error) {
+	f := r.current
+	c := &cut[T]{source: r.source, file: f, start: f.mark, rows: make([]row, 0, min(limit, 1024))}
+	at, line := 0, f.Line
+	if f.Offset == 0 {
+		at, line = f.head.Length, line+int64(f.head.Lines)
+	}
+	longest := r.source.options.RecordLimit()
+	end := at + int(min(cutBytes, until-f.Offset-int64(at)))
+	for len(c.rows) < limit && at < end && (at < len(f.pending) || !f.atEOF) {
+		found, whole := format.Row{}, false
+		if at < len(f.pending) {
+			found, whole = f.codec.Split(f.pending[at:], f.atEOF)
+		}
+		if whole && found.End > longest || !whole && len(f.pending)-at > longest+len("\r") {
+			if len(c.rows) > 0 {
+				break
+			}
+			return nil, f.tooLong(at, line, longest)
+		}
+		if !whole {
+			if err := f.fill(); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		f.note(found, line)
+		if !found.Blank {
+			c.rows = append(c.rows, row{int32(at), int32(at + found.End), int32(at + found.Next), int32(found.Lines), line})
+		}
+		at, line = at+found.Next, line+int64(found.Lines)
+	}
+	c.data, f.Line = f.take(at), line
+	c.end = f.mark
+	c.progress = min(1, (float64(r.doneSize)+f.consumed())/float64(max(1, r.total)))
+	return c, r.finishIfEnded(ctx)
+}
+
+func (f *openFile) note(found format.Row, line int64) {
+	switch {
+	case found.Blank:
+		f.blanks++
+	case found.Doubtful:
+		if f.doubts++; f.doubts == 1 {
+			f.firstDoubt = line
+		}
+	}
+}
+
+func (f *openFile) tooLong(at int, line int64, longest int) error {
+	what := "the record is longer than"
+	if first, _ := format.SplitLine(f.pending[at:], true); first.End <= longest && bytes.ContainsRune(f.pending[at:at+first.End], '"') {
+		what = "a quote opens here and does not close within"
+	}
+	return fmt.Errorf("%s:%d: %s %s; mend the line, or raise max_record, and run again", f.path, line, what, humanize.IBytes(uint64(longest)))
+}
+
+func (r *reader[T]) finishIfEnded(ctx context.Context) error {
+	f := r.current
+	if ended, err := f.ended(); !ended {
+		return err
+	}
+	log := tranche.RunOf(ctx).Log
+	if f.blanks > 0 {
+		log.Info("skipped blank rows", "file", f.path, "rows", f.blanks)
+	}
+	if f.doubts > 0 {
+		log.Warn("a quoted value spans lines that each look like a record; check for stray quotes", "file", f.path, "line", f.firstDoubt, "values", f.doubts)
+	}
+	r.done = r.done.with(f.path, f.mark, f.trustedStamp())
+	r.doneSize += f.opened.Size()
+	return r.Close()
+}
+
+// Close implements [tranche.Reader].
+func (r *reader[T]) Close() error {
+	f := r.current
+	if r.current = nil; f == nil {
+		return nil
+	}
+	return f.close()
+}

@@ -1,0 +1,147 @@
+package file
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/csv"
+	"github.com/tranche/tranche/internal/format/jsonl"
+	"github.com/tranche/tranche/internal/format/lines"
+	"github.com/tranche/tranche/record"
+)
+
+type source[T any] struct{ endpoint[T] }
+
+var (
+	_ tranche.Digester        = (*source[string])(nil)
+	_ tranche.Reviver[string] = (*source[string])(nil)
+)
+
+func newSource[T any](path, name string, opts []Option) *source[T] {
+	s := &source[T]{newEndpoint[T](path, name, opts)}
+	if s.unbound == nil && !s.binder.Scalar() {
+		s.options.Wanted = slices.Concat(s.options.Wanted, s.binder.Names())
+		if s.options.NoHeader && s.options.Columns == nil {
+			s.options.Columns = s.binder.Names()
+		}
+	}
+	return s
+}
+
+// find returns the source's path and the files that it stands for.
+func (s *source[T]) find(ctx context.Context) (string, []match, error) {
+	path, err := s.resolve(ctx)
+	if err != nil {
+		return "", nil, err
+	}
+	files, err := expand(path)
+	if err != nil {
+		return "", nil, err
+	}
+	for _, file := range files {
+		if err := joinMistakes(file.path, s.options.CheckRead(file.path)); err != nil {
+			return "", nil, err
+		}
+	}
+	return path, files, nil
+}
+
+// readHead reads what stands before the first record of a file that starts with data.
+func (s *source[T]) readHead(path string, data []byte, atEOF bool) (head format.Head, err error) {
+	if head.Format, err = s.options.FormatOf(path); err != nil {
+		return head, err
+	}
+	if len(data) > format.MaxHead {
+		data, atEOF = data[:format.MaxHead], false
+	}
+	text := bytes.TrimPrefix(data, []byte(format.BOM))
+	if head.Format == format.CSV {
+		if head, err = csv.ReadHead(text, atEOF, s.options); err != nil {
+			return head, fmt.Errorf("%s:%w", path, err)
+		}
+	}
+	head.Length += len(data) - len(text)
+	return head, nil
+}
+
+func (s *source[T]) codec(head format.Head) (format.Codec, error) {
+	switch head.Format {
+	case format.CSV:
+		return csv.NewCodec(head, s.options)
+	case format.JSONL:
+		return jsonl.NewCodec(s.options), nil
+	case format.Lines:
+		return lines.NewCodec(s.options)
+	}
+	return nil, fmt.Errorf("there is no format %q", head.Format)
+}
+
+func (s *source[T]) checkColumns(names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	if err := s.binder.CheckColumns(names); err != nil || s.options.OnHeader == nil {
+		return err
+	}
+	return s.options.OnHeader(names)
+}
+
+// decode turns a row's text into a T, or rejects it.
+func (s *source[T]) decode(decode format.Decoder, text string, charset format.Charset) (T, error) {
+	if err := format.CheckText(text, charset); err != nil {
+		return s.bind(nil, err)
+	}
+	return s.bind(decode(text))
+}
+
+func (s *source[T]) bind(r *record.Record, err error) (v T, _ error) {
+	if err == nil {
+		v, err = s.binder.FromRecord(r)
+	}
+	return v, tranche.Reject(err)
+}
+
+// Revive implements [tranche.Reviver].
+func (s *source[T]) Revive(_ context.Context, origin tranche.Origin, fields *record.Record) (none T, _ error) {
+	if s.unbound != nil {
+		return none, s.unbound
+	}
+	if fields != nil {
+		return s.bind(format.RestoreTypes(fields, s.options.Types))
+	}
+	var head format.Head
+	if json.Unmarshal(origin.Layout, &head) != nil {
+		return s.bind(nil, errors.New("the header that the raw text belongs to is not known; give the record's fields instead"))
+	}
+	codec, err := s.codec(head)
+	if err != nil {
+		return none, err
+	}
+	text := strings.TrimRight(origin.Raw, "\r\n")
+	if row, _ := codec.Split([]byte(text+"\n"), true); row.End < len(text) || row.Blank {
+		return s.bind(nil, errors.New("the raw text is not exactly one record"))
+	}
+	charset, _ := format.CharsetOf(s.options.Encoding)
+	return s.decode(codec.Decoder(1), text, charset)
+}
+
+// Digest implements [tranche.Digester]. It covers the files' names and their decoded text.
+func (s *source[T]) Digest(ctx context.Context, last []byte) (string, error) {
+	if last != nil {
+		c, err := parseCursor(last)
+		return c.Done.with(c.File, c.mark, "").Content, err
+	}
+	_, files, err := s.find(ctx)
+	if err != nil {
+		return "", err
+	}
+	all, err := reread(ctx, files, s.options.Encoding)
+	return all.Content, err
+}

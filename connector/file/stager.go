@@ -1,0 +1,141 @@
+package file
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/format"
+)
+
+type stager[T any] struct{ endpoint[T] }
+
+func newStager[T any](path string, opts []Option) *stager[T] {
+	return &stager[T]{newEndpoint[T](path, "", opts)}
+}
+
+const stateVersion = 1
+
+// state describes a draft. Ledgers store its JSON form.
+type state struct {
+	Version int    `json:"v"`
+	Output  output `json:"output"`
+	// Temp is the draft's name in the target's folder.
+	Temp   string   `json:"temp"`
+	Length int64    `json:"length"`
+	Sum    checksum `json:"sum,string"`
+	// Columns are those of the rows written so far.
+	Columns []string `json:"columns,omitempty"`
+}
+
+// output is the options that a draft's bytes depend on.
+type output struct {
+	Target    string `json:"target"`
+	Format    string `json:"format"`
+	Separator byte   `json:"separator,omitempty"`
+	NoHeader  bool   `json:"no_header,omitempty"`
+	Encoding  string `json:"encoding,omitempty"`
+}
+
+func (s state) tempPath() string { return filepath.Join(filepath.Dir(s.Output.Target), s.Temp) }
+
+func parseState(data []byte) (s state, err error) {
+	if json.Unmarshal(data, &s) != nil || s.Version != stateVersion || !isTemp(s.Temp) || s.Length < 0 {
+		return s, errors.New("the checkpoint was made by another kind of sink or a newer tranche; go back to that, or start again with --new")
+	}
+	return s, nil
+}
+
+// change names an option under which the draft cannot go on.
+func (s state) change(now output, columns []string) string {
+	switch was := s.Output; {
+	case was.Target != now.Target:
+		return "path"
+	case was.Format != now.Format:
+		return "format"
+	case was.Separator != now.Separator:
+		return "separator"
+	case was.NoHeader != now.NoHeader:
+		return "header"
+	case was.Encoding != now.Encoding:
+		return "encoding"
+	case (columns != nil || was.Format != format.CSV) && !slices.Equal(s.Columns, columns):
+		return "columns"
+	}
+	return ""
+}
+
+// output checks the options and works out where this pass writes.
+func (s *stager[T]) output(ctx context.Context, w tranche.Writing) (path string, out output, err error) {
+	if path, err = s.resolve(ctx); err != nil {
+		return "", out, err
+	}
+	stem, extension, compression := format.SplitName(path)
+	if w.Redrive > 0 {
+		path = fmt.Sprintf("%s.redrive-%d%s%s", stem, w.Redrive, extension, compression)
+	}
+	if out.Target, err = targetOf(path); err != nil {
+		return "", out, err
+	}
+	o := s.options
+	if err := joinMistakes(path, o.CheckWrite(stem+extension)); err != nil {
+		return "", out, err
+	}
+	if names := s.binder.Names(); names != nil {
+		for _, column := range o.Columns {
+			if !slices.Contains(names, column) && !s.binder.Scalar() {
+				return "", out, fmt.Errorf("%s: columns: %w", path, format.NoColumn(column, names))
+			}
+		}
+	}
+	out.Format, _ = o.FormatOf(stem + extension)
+	out.Separator, out.NoHeader = o.SeparatorByte(), o.NoHeader
+	if charset, _ := format.CharsetOf(o.Encoding); charset.Encoding != nil {
+		out.Encoding = strings.ToLower(o.Encoding)
+	}
+	if out.Format == format.CSV && out.Separator == 0 {
+		if out.Separator = ','; strings.EqualFold(extension, ".tsv") {
+			out.Separator = '\t'
+		}
+	}
+	return path, out, nil
+}
+
+// Open implements [tranche.Stager].
+func (s *stager[T]) Open(ctx context.Context, w tranche.Writing, committed []byte) (tranche.Draft[T], error) {
+	path, out, err := s.output(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	at := state{Version: stateVersion, Output: out}
+	if committed != nil {
+		was, err := parseState(committed)
+		if err != nil {
+			return nil, err
+		}
+		option := was.change(out, s.options.Columns)
+		switch {
+		case was.Length > 0 && option != "":
+			return nil, fmt.Errorf("the sink's %s changed, and part of %s is already written; change it back, or start again with --new", option, was.Output.Target)
+		case was.Length > 0:
+			at = was
+		case was.Output.Target != out.Target:
+			if err := sweep(w, was.Output.Target, w.Epoch-1, ""); err != nil {
+				return nil, err
+			}
+		}
+	}
+	d, err := newDraft(ctx, s, path, at)
+	if err != nil {
+		return nil, err
+	}
+	if d.temp, err = openTemp(ctx, w, &d.state); err != nil {
+		return nil, unwritable(out.Target, err)
+	}
+	return d, nil
+}

@@ -1,0 +1,83 @@
+package file
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"unicode/utf8"
+
+	"github.com/tranche/tranche"
+)
+
+// targetOf returns the absolute name that publishing will replace. For a link
+// it is the file behind it, as it would be for any program that writes there.
+func targetOf(path string) (string, error) {
+	if _, err := replaced(path); err != nil {
+		return "", err
+	}
+	target, err := filepath.Abs(path)
+	if info, linkErr := os.Lstat(path); err == nil && linkErr == nil && info.Mode()&fs.ModeSymlink != 0 {
+		if target, err = filepath.EvalSymlinks(target); err != nil {
+			return "", fmt.Errorf("%s is a link that leads to no file; remove it, or write to another path", path)
+		}
+	}
+	if err == nil && !utf8.ValidString(target) {
+		return "", fmt.Errorf("the path %q is not UTF-8; write to another", target)
+	}
+	return target, err
+}
+
+// replaced describes the file at path. It returns nil if there is none, and
+// refuses anything that a rename must not replace.
+func replaced(path string) (fs.FileInfo, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err == nil && info.IsDir(), os.IsPathSeparator(path[len(path)-1]):
+		return nil, fmt.Errorf("%s is a folder; name a file to write", path)
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
+		return nil, unwritable(path, err)
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is not a regular file, so it cannot be replaced by a whole one; write to a file", path)
+	}
+	return info, nil
+}
+
+// makeFolders creates dir durably. Each folder is synced into its parent before
+// the next is made, so a crash can have left only the deepest one unsynced.
+func makeFolders(fsys tranche.FS, dir string) error {
+	parent := filepath.Dir(dir)
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || parent == dir {
+		if err == nil {
+			err = fsys.SyncDir(parent)
+		}
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EINVAL) {
+			return nil // we cannot have made anything in such a parent
+		}
+		return err
+	}
+	if err := makeFolders(fsys, parent); err != nil {
+		return err
+	}
+	if err := fsys.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return fsys.SyncDir(parent)
+}
+
+// unwritable adds advice to what the system said about writing target.
+func unwritable(target string, err error) error {
+	switch {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
+		return fmt.Errorf("there is no room to write %s (%w); make room and run again, which goes on from the last checkpoint", target, err)
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+		return fmt.Errorf("%s cannot be written (%w); its folder must be writable", target, err)
+	case errors.Is(err, syscall.ENOTDIR):
+		return fmt.Errorf("%s cannot be written, because a part of its path is a file (%w); write to another path", target, err)
+	}
+	return err
+}

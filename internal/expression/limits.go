@@ -1,0 +1,69 @@
+package expression
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/tranche/tranche/record"
+)
+
+const (
+	maxSource  = 64 << 10
+	maxNodes   = 10_000
+	maxNesting = 200
+	maxText    = 16 << 20
+	maxRange   = 100_000
+	maxDigits  = 10_000
+	// maxWork bounds the bytes that one evaluation builds. Each value in a list
+	// or a record, and each turn of a loop, counts as valueSize bytes.
+	maxWork   = 128 << 20
+	valueSize = 24
+)
+
+// meter holds the locals and the allowance of one evaluation. An expression
+// that has no loop, no let and nothing that grows runs without one.
+type meter struct {
+	left   int
+	locals []record.Value
+}
+
+var meters = sync.Pool{New: func() any { return new(meter) }}
+
+func newMeter(locals int) *meter {
+	m := meters.Get().(*meter)
+	m.left, m.locals = maxWork, slices.Grow(m.locals[:0], locals)[:locals]
+	return m
+}
+
+func (m *meter) release() {
+	clear(m.locals)
+	meters.Put(m)
+}
+
+// charge counts all of v, with shared parts as often as they appear: that is its
+// size once it is written. It reports whether any allowance is left.
+func (m *meter) charge(v record.Value) bool {
+	m.left -= valueSize + len(v.Text()) + len(v.Bytes())
+	items := v.List()
+	if r := v.Record(); r != nil {
+		items = r.Values()
+	}
+	for _, item := range items {
+		if !m.charge(item) {
+			return false
+		}
+	}
+	return m.left >= 0
+}
+
+// built returns v, which n has just made, if the evaluation can afford it.
+func (n *node) built(f frame, v record.Value) (record.Value, error) {
+	if f.meter != nil && !f.meter.charge(v) {
+		return record.Value{}, n.tooMuch()
+	}
+	return v, nil
+}
+
+func (n *node) tooMuch() error {
+	return n.fail("an expression may build at most %d MiB of values", maxWork>>20)
+}

@@ -1,0 +1,179 @@
+package expression
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/parser/lexer"
+
+	"github.com/tranche/tranche/record"
+)
+
+// Mask stands where a secret would be shown.
+const Mask = "***"
+
+// Template is text with expressions in ${…}; $${ stands for a literal ${.
+// It is safe for concurrent use.
+type Template struct {
+	Uses
+	parts []part
+	tail  string
+}
+
+type part struct {
+	before string
+	source string
+	*Expression
+}
+
+// Escape makes a value safe for its place, which it can tell from the text so far.
+type Escape func(before, value string) (string, error)
+
+// CompileTemplate returns text as a template, or [Mistakes].
+func CompileTemplate(text string, scope Scope) (*Template, error) {
+	if len(text) > maxSource && strings.Contains(text, "${") {
+		return nil, Mistakes{{Message: fmt.Sprintf("a template may be at most %d KiB long", maxSource>>10)}}
+	}
+	t := new(Template)
+	var mistakes Mistakes
+	for rest := text; rest != ""; {
+		before, after, found := strings.Cut(rest, "${")
+		t.tail += before
+		rest = after
+		if !found {
+			break
+		}
+		if strings.HasSuffix(before, "$") {
+			t.tail += "{"
+			continue
+		}
+		start := len(text) - len(rest)
+		length := closingBrace(rest)
+		if length < 0 {
+			return nil, append(mistakes, Mistake{start - len("${"), "this ${ is not closed; for the characters themselves, write $${"})
+		}
+		e, err := Compile(rest[:length], scope)
+		if found := Mistakes(nil); errors.As(err, &found) {
+			for _, m := range found {
+				mistakes = append(mistakes, Mistake{start + m.Offset, m.Message})
+			}
+		} else {
+			t.add(e.Uses, start)
+			t.parts, t.tail = append(t.parts, part{t.tail, rest[:length], e}), ""
+		}
+		rest = rest[length+1:]
+	}
+	if mistakes != nil {
+		return nil, mistakes
+	}
+	return t, nil
+}
+
+// closingBrace skips the braces of strings and maps. It returns -1 if none is left.
+func closingBrace(text string) int {
+	tokens := lexer.New()
+	tokens.Reset(file.NewSource(text))
+	for depth := 0; ; {
+		token, err := tokens.Next()
+		switch {
+		case err != nil:
+			// Let the compiler say what is wrong with it.
+			return strings.IndexByte(text, '}')
+		case token.Kind == lexer.EOF:
+			return -1
+		case token.Is(lexer.Bracket, "{"):
+			depth++
+		case token.Is(lexer.Bracket, "}") && depth > 0:
+			depth--
+		case token.Is(lexer.Bracket, "}"):
+			runes := 0
+			for offset := range text {
+				if runes == token.From {
+					return offset
+				}
+				runes++
+			}
+		}
+	}
+}
+
+func (u *Uses) add(other Uses, offset int) {
+	for _, use := range other.Fields {
+		u.Fields = append(u.Fields, Use{use.Name, use.Member, use.Offset + offset})
+	}
+	for _, use := range other.Variables {
+		u.Variables = append(u.Variables, Use{use.Name, use.Member, use.Offset + offset})
+	}
+	u.Secret = u.Secret || other.Secret
+}
+
+// Constant returns the template's text if all of it is known already.
+func (t *Template) Constant() (string, bool) {
+	for _, p := range t.parts {
+		if !p.root.constant || p.root.value.IsNull() {
+			return "", false
+		}
+	}
+	text, err := t.Render(context.Background(), nil, nil)
+	return text, err == nil
+}
+
+// Render fills in the template. Values that depend on the record go through
+// escape, if it is not nil. Null is an error, since a gap in a path or a URL
+// would name something else.
+func (t *Template) Render(ctx context.Context, r *record.Record, escape Escape) (string, error) {
+	var out strings.Builder
+	for _, p := range t.parts {
+		out.WriteString(p.before)
+		v, err := p.Eval(ctx, r)
+		if err != nil {
+			return "", err
+		}
+		if v.IsNull() {
+			return "", p.root.wrongKind(v, "${…}", "a value")
+		}
+		text, err := spell(v)
+		if err == nil && escape != nil && p.root.is(ofRecord) {
+			text, err = escape(out.String(), text)
+		}
+		if err == nil && out.Len()+len(text) > maxText {
+			err = errTextTooLong
+		}
+		if err != nil {
+			return "", p.root.failWith(err, "${…}")
+		}
+		out.WriteString(text)
+	}
+	return out.String() + t.tail, nil
+}
+
+// Message fills in the template for people to read, so it cannot fail: null is
+// spelt out, a secret is masked, and a part that fails stays as it was written.
+func (t *Template) Message(ctx context.Context, r *record.Record) string {
+	var out strings.Builder
+	for _, p := range t.parts {
+		out.WriteString(p.before)
+		switch v, err := p.Eval(ctx, r); {
+		case err != nil:
+			out.WriteString("${" + p.source + "}")
+		case p.Secret:
+			out.WriteString(Mask)
+		case v.IsNull():
+			out.WriteString("null")
+		default:
+			fmt.Fprintf(&out, "%.1000s", v)
+		}
+	}
+	return out.String() + t.tail
+}
+
+func spell(v record.Value) (string, error) {
+	if v.Kind() == record.KindText {
+		return v.Text(), nil
+	}
+	text, err := v.AppendText(nil)
+	return string(text), err
+}

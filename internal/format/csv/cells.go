@@ -1,0 +1,66 @@
+package csv
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tranche/tranche/internal/format"
+)
+
+// mostColumns bounds the memory that one row of bare separators can ask for.
+const mostColumns = 100_000
+
+var (
+	errUnclosed = errors.New(`a quote opens and is not properly closed; close it, and double any quote inside a value ("")`)
+	errTooWide  = fmt.Errorf("the row has more than %d fields", mostColumns)
+)
+
+// cells appends a row's values to dst. After an error, dst ends before the cell at fault.
+func (d *dialect) cells(dst []string, row string) ([]string, error) {
+	for len(dst) < mostColumns {
+		row = row[d.skipSpace(row, 0):]
+		var cell string
+		var end int
+		if row != "" && row[0] == '"' {
+			closing := closingQuote(row, 1)
+			if closing < 0 {
+				return dst, errUnclosed
+			}
+			if end = d.skipSpace(row, closing+1); end < len(row) && row[end] != d.separator {
+				return dst, fmt.Errorf(`%s follows a closing quote; double any quote inside a value ("")`, format.Quote(row[end:]))
+			}
+			cell = strings.ReplaceAll(row[1:closing], `""`, `"`)
+		} else {
+			if end = strings.IndexByte(row, d.separator); end < 0 {
+				end = len(row)
+			}
+			for cell = row[:end]; cell != "" && d.space(cell[len(cell)-1]); {
+				cell = cell[:len(cell)-1]
+			}
+		}
+		if dst = append(dst, cell); end == len(row) {
+			return dst, nil
+		}
+		row = row[end+1:]
+	}
+	return dst, errTooWide
+}
+
+// fits reports whether each cell's column is beyond doubt. An empty cell too
+// many is not let pass: the row may have an unquoted separator and an empty last column.
+func (d *dialect) fits(cells []string) bool {
+	if len(cells) == d.width {
+		return len(cells) == d.columns || used(cells) <= d.columns
+	}
+	return len(cells) == d.columns && used(cells) == d.columns
+}
+
+// used returns how many cells there are without the empty ones at the end.
+func used(cells []string) int {
+	n := len(cells)
+	for n > 0 && cells[n-1] == "" {
+		n--
+	}
+	return n
+}

@@ -1,0 +1,139 @@
+package csv
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/record"
+)
+
+// Table is how records are laid out as rows.
+type Table struct {
+	Columns []string
+	// Separator is a comma if it is 0.
+	Separator byte
+	// Chosen is set if the user picked the columns, so that other fields may be left out.
+	Chosen bool
+}
+
+// Header returns the header's row.
+func (t Table) Header() ([]byte, error) {
+	shape, err := record.NewShape(t.Columns...)
+	if err != nil {
+		return nil, err
+	}
+	values := make([]record.Value, len(t.Columns))
+	for i, name := range t.Columns {
+		values[i] = record.Text(name)
+	}
+	r := shape.Record(values)
+	// The separator is found from the header, so no name may seem to hold one.
+	return t.encoder(",;\t|=")(nil, &r)
+}
+
+// Encoder returns an encoder whose rows read back as the text that was written.
+func (t Table) Encoder() format.Encoder {
+	if len(t.Columns) == 1 {
+		return t.encoder(",;\t|")
+	}
+	return t.encoder("")
+}
+
+func (t Table) encoder(alsoQuoted string) format.Encoder {
+	e := &encoder{Table: t}
+	e.Separator = cmp.Or(t.Separator, ',')
+	for _, c := range []byte(alsoQuoted + "\"\r\n" + string(e.Separator)) {
+		e.special[c] = true
+	}
+	return e.encode
+}
+
+type encoder struct {
+	Table
+	special [256]bool
+	shape   *record.Shape
+	places  []int // of each column in shape, or -1
+	scratch []byte
+}
+
+func (e *encoder) plan(shape *record.Shape) error {
+	if len(e.Columns) == 0 {
+		return errors.New("the record has no fields")
+	}
+	e.shape, e.places = nil, e.places[:0]
+	placed := make([]bool, len(shape.Names()))
+	for _, name := range e.Columns {
+		i := shape.Index(name)
+		if e.places = append(e.places, i); i >= 0 {
+			placed[i] = true
+		}
+	}
+	for i, name := range shape.Names() {
+		if !placed[i] && !e.Chosen {
+			return fmt.Errorf("%s: the file has no such column, because the first record had no such field; list all that are wanted under columns", name)
+		}
+	}
+	e.shape = shape
+	return nil
+}
+
+func (e *encoder) encode(dst []byte, r *record.Record) (_ []byte, err error) {
+	if r.Shape() != e.shape {
+		if err := e.plan(r.Shape()); err != nil {
+			return dst, err
+		}
+	}
+	start, values := len(dst), r.Values()
+	for i, place := range e.places {
+		if place >= 0 {
+			if dst, err = e.cell(dst, values[place]); err != nil {
+				return dst[:start], fmt.Errorf("%s: %w", e.Columns[i], err)
+			}
+		}
+		dst = append(dst, e.Separator)
+	}
+	if len(dst)-start == len(e.places) {
+		// A row of bare separators would be read as no record.
+		dst = append(append(dst[:start], `""`...), strings.Repeat(string(e.Separator), len(e.places))...)
+	}
+	dst[len(dst)-1] = '\n'
+	return dst, nil
+}
+
+func (e *encoder) cell(dst []byte, v record.Value) (_ []byte, err error) {
+	if v.Kind() == record.KindText {
+		if err := format.CheckOutput(v.Text()); err != nil {
+			return dst, err
+		}
+		return appendCell(dst, v.Text(), &e.special), nil
+	}
+	e.scratch, err = v.AppendText(e.scratch[:0])
+	return appendCell(dst, e.scratch, &e.special), err
+}
+
+func appendCell[T string | []byte](dst []byte, text T, special *[256]bool) []byte {
+	n := len(text)
+	if n == 0 {
+		return dst
+	}
+	// A reader trims spaces, and may take a leading U+FEFF for a byte order mark.
+	quoted := text[0] == ' ' || text[0] == '\t' || text[n-1] == ' ' || text[n-1] == '\t' ||
+		n >= len(format.BOM) && string(text[:len(format.BOM)]) == format.BOM
+	for i := 0; i < n && !quoted; i++ {
+		quoted = special[text[i]]
+	}
+	if !quoted {
+		return append(dst, text...)
+	}
+	dst = append(dst, '"')
+	for i := range n {
+		if text[i] == '"' {
+			dst = append(dst, '"')
+		}
+		dst = append(dst, text[i])
+	}
+	return append(dst, '"')
+}

@@ -1,0 +1,235 @@
+package csv
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tranche/tranche/internal/format"
+)
+
+// sampled is how many rows are looked at to find the header and the separator.
+const sampled = 100
+
+var separatorLine = regexp.MustCompile(`^(?i)"?sep=([\t !#-~])"?[,;\t|]*(\r\n|\r|\n|$)`)
+
+// ReadHead finds the separator and the columns in the first bytes of a file.
+// The head has no names if the file has no rows.
+func ReadHead(data []byte, atEOF bool, o format.Options) (format.Head, error) {
+	head := format.Head{Format: format.CSV}
+	separators := []byte(",;\t|")
+	if m := separatorLine.FindSubmatch(data); m != nil {
+		separators, head.Length, head.Lines = m[1], len(m[0]), 1
+	}
+	if given := o.SeparatorByte(); given != 0 {
+		separators = []byte{given}
+	}
+	var readings []*reading
+	for _, separator := range separators {
+		readings = append(readings, newReading(data[head.Length:], atEOF, separator, o))
+	}
+	slices.SortStableFunc(readings, func(a, b *reading) int { return b.compare(a) })
+	best := readings[0]
+	head.Separator = string(best.separator)
+	if len(best.rows) == 0 {
+		if !atEOF && (!o.NoHeader || o.Columns == nil) {
+			return head, &format.LineError{Line: head.Lines + 1, Err: errors.New("the first row does not end within 1 MiB; look for a quote that never closes")}
+		}
+		head.Names, head.Width = o.Columns, len(o.Columns)
+		return head, nil
+	}
+	header := best.rows[best.header]
+	names, err := best.names(o)
+	if err == nil {
+		err = doubt(readings, o)
+	}
+	if err != nil {
+		return head, &format.LineError{Line: head.Lines + header.line, Err: err}
+	}
+	head.Names, head.Width = names, best.width
+	if !o.NoHeader {
+		head.Length, head.Lines, head.Titles = head.Length+header.next, head.Lines+header.line-1+header.lines, best.header
+	}
+	return head, nil
+}
+
+// reading is the start of a file as it looks under one separator.
+type reading struct {
+	dialect
+	rows   []sampleRow
+	header int // the row that gives the columns
+	// matched counts the wanted names in the header, and agreeing the records that fit it.
+	matched, agreeing int
+}
+
+type sampleRow struct {
+	text              string
+	cells             []string // nil if err is set
+	err               error
+	line, lines, next int
+}
+
+func newReading(data []byte, atEOF bool, separator byte, o format.Options) *reading {
+	r := &reading{dialect: dialect{separator: separator}}
+	r.sample(data, atEOF)
+	if len(r.rows) == 0 {
+		return r
+	}
+	records := r.rows
+	if !o.NoHeader {
+		if o.Columns == nil {
+			r.findHeader(wanted(o))
+		}
+		records = r.rows[r.header+1:]
+	}
+	switch cells := r.rows[r.header].cells; {
+	case !o.NoHeader:
+		r.columns, r.width = cmp.Or(len(o.Columns), used(cells)), len(cells)
+	case o.Columns != nil:
+		r.columns, r.width = len(o.Columns), len(o.Columns)
+	default:
+		r.columns, r.width = len(cells), len(cells)
+	}
+	r.findWidth(records)
+	for _, row := range records {
+		if r.width > 1 && r.fits(row.cells) {
+			r.agreeing++
+		}
+	}
+	return r
+}
+
+func (r *reading) sample(data []byte, atEOF bool) {
+	for at, line := 0, 1; at < len(data) && len(r.rows) < sampled; {
+		row, ok := r.Split(data[at:], atEOF)
+		if !ok {
+			return
+		}
+		if !row.Blank {
+			s := sampleRow{text: string(data[at : at+row.End]), line: line, lines: row.Lines, next: at + row.Next}
+			if s.cells, s.err = r.cells(nil, s.text); s.err != nil {
+				s.cells = nil
+			}
+			r.rows = append(r.rows, s)
+		}
+		at, line = at+row.Next, line+row.Lines
+	}
+}
+
+// findHeader passes over title rows. So that no record is taken for a title, the
+// header must have most of the wanted names, and more values than any row above it.
+func (r *reading) findHeader(names []string) {
+	want := map[string]bool{}
+	for _, name := range names {
+		want[format.Fold(name)] = true
+	}
+	widest := -1
+	for i, row := range r.rows {
+		filled, matched := 0, 0
+		for _, cell := range row.cells {
+			if cell != "" {
+				filled++
+			}
+			if want[format.Fold(cell)] {
+				matched++
+			}
+		}
+		if i == 0 || filled > widest && matched > r.matched && 2*matched > len(want) {
+			r.header, r.matched = i, matched
+		}
+		widest = max(widest, filled)
+	}
+}
+
+// findWidth allows for a separator at the end of the header alone, or of the records alone.
+func (r *reading) findWidth(records []sampleRow) {
+	votes := map[int]int{}
+	for _, row := range records {
+		if width := len(row.cells); width >= r.columns && used(row.cells) <= r.columns {
+			if votes[width]++; 2*votes[width] > len(records) && (votes[width] > 1 || width == r.columns) {
+				r.width = width
+			}
+		}
+	}
+}
+
+func (r *reading) compare(other *reading) int {
+	return cmp.Or(cmp.Compare(r.matched, other.matched), cmp.Compare(r.agreeing, other.agreeing), cmp.Compare(r.split(), other.split()))
+}
+
+// split returns how many cells the separator makes of the header.
+func (r *reading) split() int {
+	if len(r.rows) == 0 {
+		return 0
+	}
+	return len(r.rows[r.header].cells)
+}
+
+// doubt refuses a file that the best of its readings may well have got wrong.
+func doubt(readings []*reading, o format.Options) error {
+	best := readings[0]
+	if len(readings) > 1 && best.split() > 1 && best.compare(readings[1]) == 0 {
+		return fmt.Errorf("both %q and %q could separate the fields; set separator", string(best.separator), string(readings[1].separator))
+	}
+	if best.columns > 1 || best.matched > 0 || o.Columns != nil || o.Separator != "" {
+		return nil
+	}
+	for _, r := range readings {
+		if len(r.rows) < 3 {
+			continue
+		}
+		later := r.rows[len(r.rows)/2:]
+		if n := len(later[0].cells); !slices.ContainsFunc(later, func(row sampleRow) bool { return len(row.cells) != n || used(row.cells) < 2 }) {
+			return fmt.Errorf("%s is one column, but later rows have %d that are separated by %q; if it is a title, remove it or name a column under types; if the file has one column, set separator",
+				format.Quote(best.rows[0].text), n, string(r.separator))
+		}
+	}
+	return nil
+}
+
+func (r *reading) names(o format.Options) ([]string, error) {
+	header := r.rows[r.header]
+	if strings.Contains(header.text, "\x00") {
+		return nil, errors.New("the first row has zero bytes, so this is not UTF-8 text; if it is UTF-16, set encoding to utf-16le or utf-16be")
+	}
+	switch {
+	case o.NoHeader && o.Columns != nil:
+		return o.Columns, nil
+	case header.err != nil:
+		return nil, header.err
+	case o.NoHeader:
+		return numbered(make([]string, r.columns)), nil
+	case o.Columns != nil && (r.columns < used(header.cells) || r.columns > len(header.cells)):
+		return nil, fmt.Errorf("columns gives %d names for a header of %d: %s", r.columns, used(header.cells), format.QuoteAll(header.cells))
+	case o.Columns != nil:
+		return o.Columns, nil
+	}
+	charset, _ := format.CharsetOf(o.Encoding)
+	if err := format.CheckText(header.text, charset); err != nil {
+		return nil, err
+	}
+	names := slices.Clone(header.cells[:r.columns])
+	if first := slices.Index(names, ""); len(names) == 0 || first >= 0 && slices.Contains(names[first+1:], "") {
+		return nil, errors.New("the header leaves several columns without a name; name them all with columns")
+	}
+	return numbered(names), nil
+}
+
+func numbered(names []string) []string {
+	for i, name := range names {
+		names[i] = cmp.Or(name, "column_"+strconv.Itoa(i+1))
+	}
+	return names
+}
+
+func wanted(o format.Options) []string {
+	names := slices.Clone(o.Wanted)
+	for _, field := range o.Types {
+		names = append(names, field.Name)
+	}
+	return names
+}
