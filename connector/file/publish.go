@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 
@@ -74,5 +73,5 @@ func (s *stager[T]) Discard(ctx context.Context, w tranche.Writing, committed []
 	if err != nil {
 		return err
 	}
-	return sweep(w, at.Output.Target, math.MaxInt64, "")
+	return sweep(w, at.Output.Target, w.Epoch, "")
 }

@@ -11,9 +11,12 @@ import (
 
 // Place is where a record stood in a step's first reading.
 type Place struct {
-	Part   int
-	Record int64
+	Part   int   `json:"part"`
+	Record int64 `json:"record"`
 }
+
+// Next returns the place after p.
+func (p Place) Next() Place { return Place{p.Part, p.Record + 1} }
 
 // Failure is a record that failed.
 type Failure struct {

@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// chunk is a cut on its way through a pass. One goroutine has it at a time.
+type chunk struct {
+	// cut is nil if the chunk only carries its end.
+	cut *Cut
+	// start counts the pass's records before this chunk, and number its chunks up to this one.
+	start, number int64
+	// slots has a slot for each source record that the chunk accounts for.
+	slots  []slot
+	failed int
+
+	// rows are the values after the last node that ran, and offers those for each sink.
+	rows   rowSet
+	offers []offer
+
+	// worked is closed when a worker is done with the chunk.
+	worked chan struct{}
+	weight int
+
+	// end, if set, is why no chunk follows: [io.EOF] after the last record.
+	end error
+	// halt is the slot after the last, if its failure was one too many.
+	halt *slot
+}
+
+// slot is what has become of one source record.
+type slot struct {
+	failure *note
+	// taken has the sinks that have the record, from this pass or an earlier one.
+	taken sinkSet
+	// passed is set if the record came to the end of a step without sinks.
+	passed bool
+}
+
+// note says why a record failed.
+type note struct{ node, message string }
+
+// sinkSet has a bit for each sink of a step.
+type sinkSet uint64
+
+func sinkBit(number int) sinkSet { return 1 << number }
+
+// owes reports whether the record is still to be given to a sink.
+func (s *slot) owes(sink int) bool { return s.failure == nil && s.taken&sinkBit(sink) == 0 }
+
+func (s *slot) count(counts *ledger.Counts) {
+	switch {
+	case s.failure != nil:
+		counts.Failed++
+	case s.taken != 0 || s.passed:
+		counts.Written++
+	default:
+		counts.Filtered++
+	}
+}
+
+// offer is the rows for one sink. A draft's are encoded too.
+type offer struct {
+	rows    rowSet
+	encoded *encoded
+}
+
+func lastChunk(end error) *chunk { return &chunk{end: end} }
+
+// after returns the position of the first record after the chunk.
+func (c *chunk) after() int64 { return c.start + int64(len(c.slots)) }
+
+// void gives up all of the chunk's records. The next attempt reads them again.
+func (c *chunk) void(why error) {
+	c.cut, c.slots, c.failed, c.halt, c.end = nil, nil, 0, nil, why
+}
+
+// fail notes a record's first failure.
+func (c *chunk) fail(record int32, n note) {
+	if s := &c.slots[record]; s.failure == nil {
+		s.failure = &n
+		c.failed++
+	}
+}
+
+// blame fails the record if err is its own fault, and otherwise returns err with its place.
+func (c *chunk) blame(record int32, node string, err error) error {
+	if rejected(err) {
+		c.fail(record, note{node, err.Error()})
+		return nil
+	}
+	return fmt.Errorf("%s, at %s: %w", node, c.where(int(record)), err)
+}
+
+func (c *chunk) where(record int) string {
+	if origin := c.cut.Origin(record); origin.File != "" {
+		return fmt.Sprintf("%s:%d", origin.File, origin.Line)
+	}
+	return fmt.Sprintf("record %d", c.start+int64(record)+1)
+}
+
+// failure returns what the ledger keeps of a failed record.
+func (c *chunk) failure(pass ledger.Pass, record int, s *slot, sinks []Node) ledger.Failure {
+	var f ledger.Failure
+	if c.cut.earlier != nil {
+		f, f.Taken = c.cut.earlier[record], nil
+	} else {
+		origin := c.cut.Origin(record)
+		f = ledger.Failure{
+			Step: pass.Step, Place: ledger.Place{Part: pass.Part, Record: c.start + int64(record)},
+			File: origin.File, Line: origin.Line, Raw: []byte(origin.Raw), Layout: origin.Layout,
+		}
+	}
+	if fields := c.cut.asRead(record); fields != nil {
+		f.Fields, f.Raw, f.Layout = fields, nil, nil
+	}
+	f.Node, f.Error = s.failure.node, s.failure.message
+	for i, sink := range sinks {
+		if s.taken&sinkBit(i) != 0 {
+			f.Taken = append(f.Taken, sink.Name)
+		}
+	}
+	return f
+}

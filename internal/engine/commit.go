@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+const (
+	// linger is how long progress waits for more, to share one fsync and one commit with.
+	linger = 50 * time.Millisecond
+	// mostPending is how many bytes of failures and journal may wait for a commit.
+	mostPending = 2 << 20
+)
+
+// committer gathers a pass's progress and makes it durable in groups.
+type committer struct {
+	attempt *ledger.Attempt
+	sync    func() error
+	// done is told of each checkpoint once it is durable, and failed of the first error.
+	done   func(ledger.Checkpoint)
+	failed func(error)
+
+	// flushing is held for the length of a commit.
+	flushing sync.Mutex
+
+	mu      sync.Mutex
+	next    ledger.Commit
+	pending int
+	// moved is set if the checkpoint has changed since the last commit.
+	moved bool
+	// halt is the failure that belongs to a halted checkpoint. Each commit must bring it.
+	halt *ledger.Failure
+	// durable and journalled count the records that the ledger's checkpoint and journal cover.
+	durable, journalled int64
+	err                 error
+}
+
+// run commits what has gathered, every so often, until stop is closed.
+func (m *committer) run(ctx context.Context, stop <-chan struct{}) {
+	ticker := time.NewTicker(linger)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			_ = m.flush(ctx) // failed has been told
+		case <-stop:
+			return
+		}
+	}
+}
+
+// progress is what one chunk adds to the next commit.
+type progress struct {
+	at       ledger.Checkpoint
+	failures []ledger.Failure
+	mended   []ledger.Place
+	halt     *ledger.Failure
+}
+
+// advance moves the checkpoint. It commits at once if too much is waiting.
+func (m *committer) advance(ctx context.Context, p progress) error {
+	m.mu.Lock()
+	m.next.Checkpoint, m.halt, m.moved = p.at, p.halt, true
+	m.next.Failures, m.next.Mended = append(m.next.Failures, p.failures...), append(m.next.Mended, p.mended...)
+	m.pending += 64 * len(p.mended)
+	for _, f := range p.failures {
+		m.pending += f.Size()
+	}
+	full := m.pending > mostPending
+	m.mu.Unlock()
+	if full {
+		return m.flush(ctx)
+	}
+	return nil
+}
+
+func (m *committer) journal(e ledger.Entry) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.next.Journal = append(m.next.Journal, e)
+}
+
+// trimJournal forgets the cuts from a position on, which no effect has touched.
+func (m *committer) trimJournal(from int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.next.TrimJournal, m.next.KeepBefore = true, from
+}
+
+// awaitJournal returns once the cuts before a position are durable.
+func (m *committer) awaitJournal(ctx context.Context, before int64) error {
+	m.flushingUnless(func() bool { return m.journalled >= before }, func() { _ = m.commit(ctx) })
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.err
+}
+
+// flushingUnless asks again after waiting its turn: the commit that it waited for may have been enough.
+func (m *committer) flushingUnless(enough func() bool, do func()) {
+	ask := func() bool {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		return enough()
+	}
+	if ask() {
+		return
+	}
+	m.flushing.Lock()
+	defer m.flushing.Unlock()
+	if !ask() {
+		do()
+	}
+}
+
+func (m *committer) checkpointed() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.durable
+}
+
+func (m *committer) flush(ctx context.Context) error {
+	m.flushing.Lock()
+	defer m.flushing.Unlock()
+	return m.commit(ctx)
+}
+
+// commit fails for good after one failure: what a failed fsync dropped is gone, though the next may succeed.
+func (m *committer) commit(ctx context.Context) error {
+	m.mu.Lock()
+	c, moved, err := m.next, m.moved, m.err
+	if m.halt != nil {
+		c.Failures = append(c.Failures, *m.halt)
+	}
+	m.next, m.pending, m.moved = ledger.Commit{Checkpoint: c.Checkpoint}, 0, false
+	m.mu.Unlock()
+	if err != nil || !moved && len(c.Journal) == 0 && !c.TrimJournal {
+		return err
+	}
+	// Sync first. If the checkpoint landed and these bytes did not,
+	// a resumed run would start past rows that no longer exist.
+	if err = guard(m.sync); err == nil {
+		err = m.attempt.Commit(ctx, c)
+	}
+	m.mu.Lock()
+	if m.err = err; err == nil {
+		m.durable = c.Records
+		for _, e := range c.Journal {
+			m.journalled = max(m.journalled, e.Start+e.Records)
+		}
+	}
+	m.mu.Unlock()
+	if err != nil {
+		m.failed(err)
+		return err
+	}
+	m.done(c.Checkpoint)
+	return nil
+}

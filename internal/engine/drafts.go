@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+)
+
+// draft is a staged sink's open output.
+type draft struct {
+	Draft
+	name string
+	sink int
+	// begun is set once the draft has seen its first record, and workers may encode.
+	begun atomic.Bool
+}
+
+type drafts []*draft
+
+func (p *pass) openDrafts(ctx context.Context) error {
+	for number, node := range p.sinks {
+		if node.Sink.Stager == nil {
+			continue
+		}
+		d := &draft{name: node.Name, sink: number}
+		err := p.retrier.do(ctx, func() (err error) {
+			d.Draft, err = node.Sink.Stager.Open(ctx, p.writing(node.Name), p.at.Sinks[node.Name])
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		p.drafts = append(p.drafts, d)
+	}
+	return nil
+}
+
+// encodeBegun is the workers' part. It stops at a draft that has not begun, so
+// that a record's first failure is the same wherever it is encoded.
+func (all drafts) encodeBegun(c *chunk) error {
+	for _, d := range all {
+		if !d.begun.Load() {
+			break
+		}
+		if err := d.encode(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// encodeRest does, in source order, what the workers had to leave.
+func (all drafts) encodeRest(c *chunk) error {
+	for _, d := range all {
+		o := c.offers[d.sink]
+		for row, at := range o.rows.places() {
+			if d.begun.Load() {
+				break
+			}
+			if !c.slots[at.record].owes(d.sink) {
+				continue
+			}
+			if err := o.rows.begin(d.Draft, row); err == nil {
+				d.begun.Store(true)
+			} else if err := c.blame(at.record, d.name, err); err != nil {
+				return err
+			}
+		}
+		if o.encoded == nil && d.begun.Load() {
+			if err := d.encode(c); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (d *draft) encode(c *chunk) (err error) {
+	o := &c.offers[d.sink]
+	o.encoded, err = o.rows.encode(d.Draft, c, d.sink, d.name)
+	return err
+}
+
+// add appends the records of a chunk that have not failed.
+func (all drafts) add(c *chunk) error {
+	for _, d := range all {
+		o := c.offers[d.sink]
+		if o.encoded == nil {
+			continue
+		}
+		if data := o.encoded.take(c, d.sink, o.rows.places()); len(data) > 0 {
+			if err := d.Append(data); err != nil {
+				return err
+			}
+		}
+		encodedPool.Put(o.encoded)
+	}
+	return nil
+}
+
+func (all drafts) each(do func(Draft) error) (err error) {
+	for _, d := range all {
+		err = errors.Join(err, do(d.Draft))
+	}
+	return err
+}
+
+// eachStager calls do with every staged sink's committed state.
+func (p *pass) eachStager(do func(s *Stager, w Writing, state []byte) error) error {
+	for _, node := range p.sinks {
+		if s := node.Sink.Stager; s != nil {
+			if err := do(s, p.writing(node.Name), p.at.Sinks[node.Name]); err != nil {
+				return fmt.Errorf("%s: %w", node.Name, err)
+			}
+		}
+	}
+	return nil
+}

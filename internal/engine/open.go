@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// open takes up the source and the sinks where the checkpoint left them. Call close even if it fails.
+func (p *pass) open(ctx context.Context, abort context.CancelCauseFunc) (reader *Reader, err error) {
+	if p.unbegun() {
+		if err := p.startAfresh(ctx); err != nil {
+			return nil, err
+		}
+	}
+	err = p.retrier.do(ctx, func() (err error) {
+		if p.Pass.Number > 0 {
+			reader, err = p.openFailures()
+		} else {
+			reader, err = p.plan.Source.Open(ctx, p.at.Cursor)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.commits = &committer{
+		attempt: p.Attempt, sync: func() error { return p.drafts.each(Draft.Sync) },
+		done: p.Progress, failed: abort, durable: p.at.Records, journalled: p.at.Records,
+	}
+	if n := len(p.journal); n > 0 {
+		p.commits.journalled = p.journal[n-1].Start + p.journal[n-1].Records
+	}
+	if err := p.openStores(ctx); err != nil {
+		return reader, err
+	}
+	if p.plan.calls() {
+		p.touch(p.commits.journalled)
+		if reader.Replay != nil && p.plan.Source.Digest == nil {
+			// The calls may have changed the input, so a record that is let go could not be read again.
+			p.floor = math.MaxInt64
+		}
+	}
+	if err := p.openDrafts(ctx); err != nil {
+		return reader, err
+	}
+	p.at.Phase, p.at.Halted, p.at.Sinks = ledger.Writing, false, p.sinkStates()
+	p.commits.next.Checkpoint = p.at
+	return reader, nil
+}
+
+// startAfresh frees a pass without committed records of all that it had noted,
+// so that the job may have changed in any way.
+func (p *pass) startAfresh(ctx context.Context) error {
+	for _, node := range p.sinks {
+		if state := p.at.Sinks[node.Name]; node.Sink.Stager != nil && state != nil {
+			_ = node.Sink.Stager.Discard(ctx, p.writing(node.Name), state) // it may be the state of another kind of sink
+			delete(p.at.Sinks, node.Name)
+		}
+	}
+	if len(p.journal) == 0 {
+		p.at = ledger.Checkpoint{Pass: p.Pass}
+	}
+	return ctx.Err()
+}
+
+func (p *pass) openStores(ctx context.Context) (err error) {
+	if p.stores, err = p.findStores(ctx); err != nil {
+		return err
+	}
+	for _, s := range p.stores {
+		if err := s.recover(ctx); err != nil {
+			return err
+		}
+		if p.floor = max(p.floor, s.recovered.reach()); !s.keeps {
+			p.touch(p.commits.journalled)
+		}
+	}
+	p.touch(p.floor)
+	return nil
+}
+
+func (p *pass) close(reader *Reader) error {
+	for _, s := range p.stores {
+		s.disconnect()
+	}
+	err := p.drafts.each(Draft.Close)
+	if reader != nil {
+		err = errors.Join(err, reader.Close())
+	}
+	return err
+}

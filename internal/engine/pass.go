@@ -1,0 +1,214 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"runtime"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// windowBytes bounds the open chunks, with a MiB more for each worker.
+const windowBytes = 16 << 20
+
+// Setting is what a pass takes from its run.
+type Setting struct {
+	Store   *ledger.Store
+	Attempt *ledger.Attempt
+	Pass    ledger.Pass
+	// Stop ends the pass at a checkpoint, with its cause, once the open chunks are done.
+	Stop context.Context
+	// Workers overrides the plan's, unless it is 0.
+	Workers int
+	Log     *slog.Logger
+	// Progress is told of the checkpoint that the pass starts from, and of each new one.
+	Progress func(ledger.Checkpoint)
+}
+
+type pass struct {
+	Setting
+	plan     *Plan
+	sinks    []Node
+	budget   Budget
+	retrier  retrier
+	world    core.World
+	lockstep bool
+	// ledgerCtx never ends, so that what was done is committed however the pass ends.
+	ledgerCtx context.Context
+
+	// at is the latest checkpoint, durable or not. While chunks flow, only settle uses it.
+	at      ledger.Checkpoint
+	journal []ledger.Entry
+	drafts  drafts
+	stores  []*store
+	window  *window
+	commits *committer
+
+	// floor is the position before which no chunk may be cut short, and touched
+	// the one before which an effect may have happened that cannot be undone.
+	floor   int64
+	touched atomic.Int64
+}
+
+func newPass(ctx context.Context, plan *Plan, s Setting) (p *pass, err error) {
+	p = &pass{
+		Setting: s, plan: plan, sinks: plan.sinks(), budget: plan.Budget, retrier: retrier{plan.Retry, s.Stop, s.Log},
+		world: core.WorldOf(ctx), ledgerCtx: context.WithoutCancel(ctx),
+	}
+	p.lockstep = p.world.Lockstep
+	if s.Pass.Number > 0 {
+		p.budget = noBudget // the records have failed already
+	}
+	p.at, p.journal, err = s.Attempt.Recover(ctx, s.Pass)
+	return p, err
+}
+
+// Run takes a pass from its checkpoint to its end, and returns its last
+// checkpoint. If ctx ends, the open chunks are given up.
+func Run(ctx context.Context, plan *Plan, s Setting) (ledger.Checkpoint, error) {
+	p, err := newPass(ctx, plan, s)
+	if err == nil {
+		err = guard(func() error { return p.run(ctx) })
+	}
+	return p.at, err
+}
+
+func (p *pass) run(ctx context.Context) error {
+	if p.at.Phase == ledger.Done {
+		return nil
+	}
+	if err := p.checkSinks(); err != nil {
+		return err
+	}
+	if p.at.Phase != ledger.Publishing {
+		if err := p.write(ctx); err != nil {
+			// An attempt that got nowhere leaves nothing behind.
+			if p.commits != nil && p.commits.checkpointed() == 0 && !errors.Is(err, ledger.ErrLost) {
+				_ = p.discardDrafts(p.ledgerCtx) // err matters more, and the next attempt tries again
+			}
+			return err
+		}
+	}
+	return p.publish(ctx)
+}
+
+// unbegun reports whether the pass has committed nothing that binds it to its source and sinks.
+func (p *pass) unbegun() bool { return p.at.Records == 0 && p.at.Phase != ledger.Publishing }
+
+func (p *pass) checkSinks() error {
+	var names []string
+	for _, sink := range p.sinks {
+		names = append(names, sink.Name)
+	}
+	slices.Sort(names)
+	if was := slices.Sorted(maps.Keys(p.at.Sinks)); (!p.unbegun() || len(p.journal) > 0) && !slices.Equal(was, names) {
+		return fmt.Errorf("the step's sinks were %q and are now %q, and part of its work is committed; change them back, or start again with --new", was, names)
+	}
+	return nil
+}
+
+func (p *pass) writing(sink string) Writing {
+	return Writing{
+		Key:   p.Attempt.Key("sink", p.Pass.Step, strconv.Itoa(p.Pass.Part), strconv.Itoa(p.Pass.Number), sink),
+		Epoch: p.Attempt.Run.Epoch, Redrive: p.Pass.Number, Held: p.Attempt.Held, FS: p.world.FS,
+	}
+}
+
+func (p *pass) touch(position int64) {
+	for {
+		if known := p.touched.Load(); known >= position || p.touched.CompareAndSwap(known, position) {
+			return
+		}
+	}
+}
+
+// write takes the pass through its records, up to the checkpoint that notes that it is publishing.
+func (p *pass) write(ctx context.Context) (err error) {
+	if p.budget.exceeded(p.tally()) {
+		return p.budget.overrun(p.tally())
+	}
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	reader, err := p.open(ctx, abort)
+	defer func() { err = errors.Join(err, p.close(reader)) }()
+	if err != nil {
+		return err
+	}
+	p.Progress(p.at)
+	end := p.flow(ctx, reader)
+	if end == io.EOF && p.budget.exceededAtEnd(p.tally()) { //nolint:errorlint // a wrapped EOF is a broken input
+		end = p.budget.overrun(p.tally())
+	}
+	if end == io.EOF { //nolint:errorlint // as above
+		if end = p.drafts.each(Draft.Seal); end == nil {
+			p.at.Phase, p.at.Sinks, p.at.Halted, p.at.Progress = ledger.Publishing, p.sinkStates(), false, 1
+			end = p.commits.advance(p.ledgerCtx, progress{at: p.at})
+		}
+	}
+	if p.journalling() {
+		// A cut that nothing came of is forgotten, so that its records can be mended.
+		p.commits.trimJournal(p.touched.Load())
+		if p.at.Halted {
+			p.commits.trimJournal(p.at.Records)
+		}
+	}
+	// A commit's failure comes first: the checkpoint is then not where end says it is.
+	return cmp.Or(p.commits.flush(p.ledgerCtx), end)
+}
+
+func (p *pass) journalling() bool { return len(p.stores) > 0 || p.plan.calls() }
+
+// flow runs the stations until the last has had its last chunk.
+func (p *pass) flow(ctx context.Context, reader *Reader) error {
+	workers := cmp.Or(p.Workers, p.plan.Workers, runtime.GOMAXPROCS(0))
+	open := 2*workers + 2
+	if p.lockstep {
+		open = 1
+	}
+	p.window = newWindow(open, windowBytes+workers<<20)
+	// No station ever waits to pass a chunk on, so none needs a successor to be alive.
+	queue := func() chan *chunk { return make(chan *chunk, open+2*mostTogether+1) }
+
+	intake, enough := context.WithCancelCause(ctx)
+	feed, starve := context.WithCancelCause(intake)
+	settled := make(chan struct{})
+	var stations sync.WaitGroup
+	defer stations.Wait()
+	defer close(settled)
+	defer enough(nil)
+
+	k := &cutter{reader: reader, retrier: p.retrier, size: p.plan.Chunk, journal: p.journal, position: p.at.Records, number: p.at.Chunks}
+	if p.journalling() {
+		k.note = p.commits.journal
+	}
+	work, order, admitted := queue(), queue(), queue()
+	before := p.tally()
+	stations.Go(func() { p.read(feed, k, work, order) })
+	for range workers {
+		stations.Go(func() { p.work(feed, work) })
+	}
+	stations.Go(func() {
+		defer starve(nil)
+		p.gate(intake, order, admitted, before)
+	})
+	last := admitted
+	for i, s := range p.stores {
+		in, out := last, queue()
+		stations.Go(func() { s.run(ctx, intake, i == 0, in, out, before) })
+		last = out
+	}
+	if !p.lockstep {
+		stations.Go(func() { p.commits.run(p.ledgerCtx, settled) })
+	}
+	return p.settle(last, enough)
+}

@@ -1,0 +1,76 @@
+// Package engine makes passes over chunks. A pass cuts records from a reader,
+// works on the cuts in parallel, hands them to the sinks in order, and commits:
+//
+//	read ─▶ work (N at once) ─▶ gate ─▶ sinks that can refuse ─▶ settle ─▶ commit
+//
+// Each arrow is a channel of chunks. The last chunk on it says why it is the last.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// mostSinks is the width of a [sinkSet].
+const mostSinks = 64
+
+// ReadNode is the name under which a record fails if it does not decode.
+const ReadNode = "read"
+
+// Plan is a chunk step without its types.
+type Plan struct {
+	Name   string
+	Source Source
+	Nodes  []Node
+	Chunk  int
+	// Workers is 0 for the number of CPUs.
+	Workers int
+	Budget  Budget
+	Retry   Retry
+}
+
+// Node is a stage or a sink, at its place in the step. Its name is what the ledger knows it by.
+type Node struct {
+	Name string
+	// Calls marks a stage whose effects cannot be undone.
+	Calls bool
+	// Sink is set if the node offers its records to one.
+	Sink *Sink
+	run  func(ctx context.Context, w *worker, c *chunk) error
+}
+
+// Check reports what keeps the plan from running.
+func (p *Plan) Check() error {
+	names := []string{ReadNode}
+	for _, node := range p.Nodes {
+		if node.Name == "" || slices.Contains(names, node.Name) {
+			return fmt.Errorf("each stage and sink needs a name of its own, and %q is none", node.Name)
+		}
+		if node.Sink != nil && node.Sink.Stager == nil && node.Sink.Transactor == nil {
+			return fmt.Errorf("the sink %q is empty", node.Name)
+		}
+		names = append(names, node.Name)
+	}
+	switch {
+	case p.Source.Open == nil:
+		return errors.New("there is no source")
+	case len(p.sinks()) > mostSinks:
+		return fmt.Errorf("a step may have at most %d sinks", mostSinks)
+	case p.Chunk < 1:
+		return errors.New("a chunk must hold at least 1 record")
+	case p.Workers < 0:
+		return errors.New("the number of workers cannot be negative")
+	}
+	return errors.Join(p.Budget.check(), p.Retry.check())
+}
+
+// sinks returns the nodes that are sinks. A sink's number is its place among them.
+func (p *Plan) sinks() []Node {
+	return slices.DeleteFunc(slices.Clone(p.Nodes), func(n Node) bool { return n.Sink == nil })
+}
+
+func (p *Plan) calls() bool {
+	return slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.Calls })
+}

@@ -1,0 +1,45 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// publish does what is left once all is written. Each part of it can be repeated.
+func (p *pass) publish(ctx context.Context) error {
+	err := p.eachStager(func(s *Stager, w Writing, state []byte) error {
+		return p.retrier.do(ctx, func() error { return s.Publish(ctx, w, state) })
+	})
+	if err == nil {
+		err = p.forgetReceipts(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	p.at.Phase = ledger.Done
+	return p.Attempt.Commit(p.ledgerCtx, ledger.Commit{Checkpoint: p.at, TrimJournal: true})
+}
+
+func (p *pass) forgetReceipts(ctx context.Context) error {
+	stores, err := p.findStores(ctx)
+	for _, s := range stores {
+		err = errors.Join(err, s.name(p.retrier.do(ctx, func() error { return s.Forget(ctx, s.writing) })))
+	}
+	return err
+}
+
+func (p *pass) discardDrafts(ctx context.Context) error {
+	return p.eachStager(func(s *Stager, w Writing, state []byte) error { return s.Discard(ctx, w, state) })
+}
+
+// Discard removes the drafts and receipts of a pass that will not go on.
+func Discard(ctx context.Context, plan *Plan, s Setting) error {
+	p, err := newPass(ctx, plan, s)
+	if err != nil || p.at.Phase == ledger.Done {
+		return err
+	}
+	p.retrier.Attempts = 1
+	return guard(func() error { return errors.Join(p.discardDrafts(ctx), p.forgetReceipts(ctx)) })
+}

@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// slotWeight stands for the memory that a record takes besides its cut's size.
+const slotWeight = 64
+
+// cutter makes a pass's chunks: first those of the journal, then new ones.
+type cutter struct {
+	reader  *Reader
+	retrier retrier
+	size    int
+	journal []ledger.Entry
+	// note is given each new cut's entry. It is nil if the pass keeps no journal.
+	note func(ledger.Entry)
+
+	position, number int64
+}
+
+func (k *cutter) next(ctx context.Context) (*chunk, error) {
+	for len(k.journal) > 0 && k.journal[0].Start < k.position {
+		k.journal = k.journal[1:]
+	}
+	var cut *Cut
+	limit, replay := k.size, false
+	if len(k.journal) > 0 && k.journal[0].Start == k.position {
+		limit, replay = int(k.journal[0].Records), k.reader.Replay != nil
+	}
+	err := k.retrier.do(ctx, func() (err error) {
+		if replay {
+			cut, err = k.reader.Replay(ctx, k.journal[0].Data)
+		} else {
+			cut, err = k.reader.Cut(ctx, limit)
+		}
+		return err
+	})
+	switch {
+	case replay && errors.Is(err, io.EOF):
+		return nil, errors.New("the source ended before records that may already have been sent; restore it, or start again with --new")
+	case err != nil:
+		return nil, err
+	case cut.len > limit || replay && cut.len != limit:
+		return nil, fmt.Errorf("the source gave %d records when it was asked for %d", cut.len, limit)
+	}
+	if cut.len > 0 && !replay && k.note != nil {
+		entry := ledger.Entry{Start: k.position, Records: int64(cut.len)}
+		if cut.Journal != nil {
+			if entry.Data, err = cut.Journal(); err != nil {
+				return nil, err
+			}
+		}
+		k.note(entry)
+	}
+	k.number += int64(min(cut.len, 1))
+	c := &chunk{
+		cut: cut, start: k.position, number: k.number, slots: make([]slot, cut.len),
+		worked: make(chan struct{}), weight: cut.Size + cut.len*slotWeight,
+	}
+	k.position = c.after()
+	return c, nil
+}
+
+// read cuts chunks for the workers, and lists them in order. It ends the list
+// with the reason why it stopped. Nothing is cut once the run is asked to stop.
+func (p *pass) read(ctx context.Context, k *cutter, work, order chan<- *chunk) {
+	defer close(work)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(p.Stop, func() { cancel(context.Cause(p.Stop)) })()
+	end := guard(func() error {
+		for p.Stop.Err() == nil {
+			if err := p.window.wait(ctx); err != nil {
+				return err
+			}
+			c, err := k.next(ctx)
+			if err != nil {
+				return err
+			}
+			p.window.enter(c)
+			order <- c
+			work <- c
+		}
+		return context.Cause(p.Stop)
+	})
+	order <- lastChunk(end)
+}
+
+// work runs chunks through the nodes until there are no more.
+func (p *pass) work(ctx context.Context, chunks <-chan *chunk) {
+	w, ctx := newWorker(ctx, p.plan.Nodes, p.sinks, p.retrier)
+	calls := p.plan.calls()
+	for c := range chunks {
+		err := guard(func() error {
+			if calls {
+				// A call that was never begun need not be waited for, and is not repeated.
+				if p.Stop.Err() != nil {
+					return context.Cause(p.Stop)
+				}
+				if err := p.commits.awaitJournal(p.ledgerCtx, c.after()); err != nil {
+					return err
+				}
+				p.touch(c.after())
+			}
+			if err := w.work(ctx, c); err != nil {
+				return err
+			}
+			return p.drafts.encodeBegun(c)
+		})
+		if err != nil {
+			c.void(err)
+		}
+		close(c.worked)
+	}
+}

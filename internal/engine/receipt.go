@@ -1,0 +1,83 @@
+package engine
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"math/bits"
+	"slices"
+)
+
+const receiptVersion = 1
+
+// receipt is what a store has made of the records that the checkpoint may not
+// have passed yet. It is committed with their rows. Stores keep its JSON form.
+type receipt struct {
+	Version int `json:"v"`
+	// Taken has a bit for each record from the position From on.
+	From    int64     `json:"from"`
+	Taken   []byte    `json:"taken"`
+	Refused []refusal `json:"refused,omitempty"`
+}
+
+type refusal struct {
+	At      int64  `json:"at"`
+	Node    string `json:"node"`
+	Message string `json:"error"`
+}
+
+func parseReceipt(data []byte) (r receipt, err error) {
+	if len(data) > 0 && (json.Unmarshal(data, &r) != nil || r.Version != receiptVersion) {
+		return r, errors.New("the receipt was written by a newer tranche, or was changed; upgrade tranche, or start again with --new")
+	}
+	return r, nil
+}
+
+func (r receipt) marshal() []byte {
+	r.Version = receiptVersion
+	slices.SortFunc(r.Refused, func(a, b refusal) int { return cmp.Compare(a.At, b.At) })
+	data, _ := json.Marshal(r) // numbers, bytes and strings always encode
+	return data
+}
+
+// since returns a copy without what lies before a durable checkpoint.
+func (r receipt) since(position int64) receipt {
+	from := max(r.From, position-position%8)
+	return receipt{
+		From:    from,
+		Taken:   slices.Clone(r.Taken[min(int64(len(r.Taken)), (from-r.From)/8):]),
+		Refused: slices.DeleteFunc(slices.Clone(r.Refused), func(f refusal) bool { return f.At < position }),
+	}
+}
+
+func (r *receipt) take(position int64) {
+	i := position - r.From
+	if missing := int(i/8) + 1 - len(r.Taken); missing > 0 {
+		r.Taken = append(r.Taken, make([]byte, missing)...)
+	}
+	r.Taken[i/8] |= 1 << (i % 8)
+}
+
+// reach returns the position after the last record that the store has taken.
+func (r receipt) reach() int64 {
+	for i, b := range slices.Backward(r.Taken) {
+		if b != 0 {
+			return r.From + int64(8*i+bits.Len8(b))
+		}
+	}
+	return 0
+}
+
+// recall gives a chunk that is read again the outcomes that it had.
+func (r receipt) recall(c *chunk, sinks sinkSet) {
+	for position := max(c.start, r.From); position < min(c.after(), r.From+8*int64(len(r.Taken))); position++ {
+		if i := position - r.From; r.Taken[i/8]&(1<<(i%8)) != 0 {
+			c.slots[position-c.start].taken |= sinks
+		}
+	}
+	for _, f := range r.Refused {
+		if c.start <= f.At && f.At < c.after() {
+			c.fail(int32(f.At-c.start), note{f.Node, f.Message})
+		}
+	}
+}

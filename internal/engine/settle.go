@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// settle is the last station. It takes chunks whose records can no longer be
+// refused, and returns why they ended. It calls enough when no more should be started.
+func (p *pass) settle(chunks <-chan *chunk, enough context.CancelCauseFunc) error {
+	var overrun error
+	for {
+		c := <-chunks
+		if c.cut != nil {
+			before := p.tally()
+			if err := guard(func() error { return p.account(c) }); err != nil {
+				return err
+			}
+			// Refusals that the first sink could not know of. What it has taken meanwhile is still counted.
+			if overrun == nil && c.end == nil && p.budget.trip(before, c) >= 0 {
+				overrun = p.budget.overrun(p.tally())
+				enough(overrun)
+			}
+			p.window.leave(c)
+		}
+		switch {
+		case c.end == nil:
+		case overrun != nil && (errors.Is(c.end, ErrTooManyFailed) || c.end == io.EOF): //nolint:errorlint // a wrapped EOF is a broken input
+			return p.budget.overrun(p.tally())
+		default:
+			return c.end
+		}
+	}
+}
+
+// account writes a chunk to the drafts, and moves the checkpoint past it.
+func (p *pass) account(c *chunk) error {
+	if err := p.drafts.add(c); err != nil {
+		return err
+	}
+	next := progress{at: p.at}
+	at := &next.at
+	at.Cursor, at.Records, at.Halted = c.cut.Cursor(len(c.slots)), c.after(), c.halt != nil
+	at.Sinks = p.sinkStates()
+	if len(c.slots) > 0 {
+		at.Chunks = c.number
+	}
+	if len(c.slots) == c.cut.len {
+		at.Progress = c.cut.Progress
+	}
+	for i := range c.slots {
+		s := &c.slots[i]
+		s.count(&at.Counts)
+		if s.failure != nil {
+			next.failures = append(next.failures, c.failure(at.Pass, i, s, p.sinks))
+		} else if c.cut.earlier != nil {
+			next.mended = append(next.mended, c.cut.earlier[i].Place)
+		}
+	}
+	if c.cut.earlier == nil {
+		at.Counts.Read += int64(len(c.slots))
+	} else {
+		at.Counts.Failed -= int64(len(c.slots))
+	}
+	if c.halt != nil {
+		next.halt = new(c.failure(at.Pass, len(c.slots), c.halt, p.sinks))
+	}
+	return p.advance(next)
+}
+
+func (p *pass) advance(next progress) error {
+	p.at = next.at
+	if err := p.commits.advance(p.ledgerCtx, next); err != nil || !p.lockstep {
+		return err
+	}
+	return p.commits.flush(p.ledgerCtx)
+}
+
+func (p *pass) sinkStates() map[string][]byte {
+	states := make(map[string][]byte, len(p.sinks))
+	maps.Copy(states, p.at.Sinks)
+	for _, d := range p.drafts {
+		states[d.name] = d.State()
+	}
+	for _, t := range p.stores {
+		t.states(states)
+	}
+	return states
+}
+
+func (p *pass) tally() tally { return tallyOf(p.at.Counts) }
+
+func tallyOf(c ledger.Counts) tally { return tally{c.Read, c.Failed} }

@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/record"
+)
+
+// Sink is the public Sink without its type. It is of exactly one kind.
+type Sink struct {
+	Stager     *Stager
+	Transactor *Transactor
+	// Fields returns one of the sink's values as a record, for a preview.
+	Fields func(v any) (*record.Record, error)
+}
+
+// Writing mirrors the public Writing.
+type Writing struct {
+	Key     string
+	Epoch   int64
+	Redrive int
+	Held    func(ctx context.Context) error
+	FS      core.FS
+}
+
+// Stager is the public Stager without its type.
+type Stager struct {
+	Open             func(ctx context.Context, w Writing, state []byte) (Draft, error)
+	Publish, Discard func(ctx context.Context, w Writing, state []byte) error
+}
+
+// Draft is the part of the public Draft that has no type. The rest is [encoding].
+type Draft interface {
+	Append(encoded []byte) error
+	State() []byte
+	Sync() error
+	Seal() error
+	Close() error
+}
+
+type encoding[T any] interface {
+	Begin(first T) error
+	Encoder() func(dst []byte, v T) ([]byte, error)
+}
+
+// Transactor is the public Transactor without its type.
+type Transactor struct {
+	Target func(ctx context.Context) (Store, string, error)
+	Open   func(ctx context.Context, s Session) (Writer, error)
+}
+
+// Store is the public Store. Sinks whose stores have one ID share its transactions.
+type Store struct {
+	ID     any
+	Open   func(ctx context.Context, w Writing) (Session, []byte, error)
+	Forget func(ctx context.Context, w Writing) error
+}
+
+// Session mirrors the public Session.
+type Session interface {
+	Begin(ctx context.Context) error
+	Try(ctx context.Context, write func() error) error
+	Commit(ctx context.Context, receipt []byte) error
+	Close() error
+}
+
+// Writer is the public Writer without its type: rows is a slice of the sink's values.
+type Writer struct {
+	Prepare, Write func(ctx context.Context, rows any) error
+	// Bulk lets one call have the rows of several chunks.
+	Bulk bool
+}

@@ -1,0 +1,209 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// mostTogether is how many chunks may share a transaction, and
+	// briefTransaction is the time within which one may be made longer.
+	mostTogether     = 32
+	briefTransaction = 50 * time.Millisecond
+)
+
+// store is the station of the sinks that share one store's transactions.
+type store struct {
+	Store
+	pass    *pass
+	writing Writing
+	members []*member
+
+	session Session // nil while there is no connection
+	// recovered is the receipt that the pass began with, and receipt the latest.
+	recovered, receipt receipt
+	// keeps is set if the store keeps receipts at all, and stamped once it has one of this pass.
+	keeps   bool
+	stamped atomic.Bool
+	// stride is how many records the next write may hold, or 0 for any number.
+	stride int
+}
+
+type member struct {
+	Writer
+	node   Node
+	sink   int
+	target string
+}
+
+// stampedMark ends the state of a sink whose store keeps a receipt.
+const stampedMark = "\x00receipt"
+
+// findStores groups the transactional sinks by their stores.
+func (p *pass) findStores(ctx context.Context) (stores []*store, _ error) {
+	for number, node := range p.sinks {
+		if node.Sink.Transactor == nil {
+			continue
+		}
+		found, target, err := node.Sink.Transactor.Target(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", node.Name, err)
+		}
+		i := slices.IndexFunc(stores, func(s *store) bool { return s.ID == found.ID })
+		if i < 0 {
+			i, stores = len(stores), append(stores, &store{Store: found, pass: p})
+		}
+		stores[i].members = append(stores[i].members, &member{node: node, sink: number, target: target})
+	}
+	for _, s := range stores {
+		// The least name, so that the sinks may be put in another order between attempts.
+		least := slices.MinFunc(s.members, func(a, b *member) int { return strings.Compare(a.node.Name, b.node.Name) })
+		s.writing = p.writing(least.node.Name)
+	}
+	return stores, nil
+}
+
+// recover raises the store's fence, and checks that it is the one that the checkpoint speaks of.
+func (s *store) recover(ctx context.Context) error {
+	var stored []byte
+	err := s.pass.retrier.do(ctx, func() (err error) {
+		stored, err = s.connect(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, m := range s.members {
+		state, known := s.pass.at.Sinks[m.node.Name]
+		was, stamped := strings.CutSuffix(string(state), stampedMark)
+		switch {
+		case known && was != m.target && (len(stored) > 0 || s.pass.at.Records > 0):
+			return fmt.Errorf("%s: the sink changed, and part of its records are already written; change it back, or start again with --new", m.node.Name)
+		case stamped && len(stored) == 0:
+			return fmt.Errorf("%s: the database has no receipt of this run, so it is not the one that has the records so far; go back to that, or start again with --new", m.node.Name)
+		}
+	}
+	s.keeps = stored != nil
+	s.stamped.Store(len(stored) > 0)
+	s.recovered, err = parseReceipt(stored)
+	s.receipt = s.recovered
+	return err
+}
+
+func (s *store) connect(ctx context.Context) (stored []byte, err error) {
+	session, stored, err := s.Open(ctx, s.writing)
+	if err != nil {
+		return nil, s.name(err)
+	}
+	s.session = session
+	for _, m := range s.members {
+		if m.Writer, err = m.node.Sink.Transactor.Open(ctx, session); err != nil {
+			s.disconnect()
+			return nil, fmt.Errorf("%s: %w", m.node.Name, err)
+		}
+	}
+	return stored, nil
+}
+
+func (s *store) disconnect() {
+	if s.session != nil {
+		_ = s.session.Close() // all that counts was committed, and the rest is rolled back either way
+		s.session = nil
+	}
+}
+
+func (s *store) name(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", s.members[0].node.Name, err)
+}
+
+func (s *store) sinkSet() (set sinkSet) {
+	for _, m := range s.members {
+		set |= sinkBit(m.sink)
+	}
+	return set
+}
+
+func (s *store) states(into map[string][]byte) {
+	for _, m := range s.members {
+		if into[m.node.Name] = []byte(m.target); s.stamped.Load() {
+			into[m.node.Name] = []byte(m.target + stampedMark)
+		}
+	}
+}
+
+// run writes chunks until one is the last. The first store of a pass keeps the
+// budget exactly, and starts nothing once intake has ended; a later one must
+// finish what the first has begun.
+func (s *store) run(ctx, intake context.Context, first bool, in <-chan *chunk, out chan<- *chunk, before tally) {
+	for together := 1; ; {
+		t := &transaction{store: s, chunks: waiting(in, together), before: before, budget: noBudget}
+		if first {
+			t.budget = s.pass.budget
+		}
+		began := time.Now()
+		err := context.Cause(intake)
+		if err == nil || !first {
+			err = guard(func() error { return s.write(ctx, t) })
+		}
+		if err != nil {
+			out <- lastChunk(err)
+			return
+		}
+		for _, c := range t.chunks {
+			before = before.plus(c)
+			last := c.end != nil
+			if out <- c; last {
+				return
+			}
+		}
+		switch took := time.Since(began); {
+		case s.pass.lockstep || slices.ContainsFunc(s.members, func(m *member) bool { return !m.Bulk }):
+		case took < briefTransaction:
+			together = min(2*together, mostTogether)
+		case took > 2*briefTransaction:
+			together = max(together/2, 1)
+		}
+		if first && !s.pass.lockstep {
+			s.pass.window.widen(2 * together)
+		}
+	}
+}
+
+// waiting returns the next chunk, with those that are already behind it.
+func waiting(in <-chan *chunk, most int) []*chunk {
+	chunks := []*chunk{<-in}
+	for len(chunks) < most && len(in) > 0 {
+		chunks = append(chunks, <-in)
+	}
+	return chunks
+}
+
+// write commits a transaction exactly once, through any outage.
+func (s *store) write(ctx context.Context, t *transaction) error {
+	err := s.pass.retrier.do(ctx, func() error {
+		if s.session == nil {
+			stored, err := s.connect(ctx)
+			// Only the reply to the commit was lost, if its receipt is there.
+			if err != nil || t.sent != nil && bytes.Equal(stored, t.sent) {
+				return err
+			}
+		}
+		err := t.try(ctx)
+		if err != nil {
+			s.disconnect()
+		}
+		return err
+	})
+	if err == nil {
+		t.conclude()
+	}
+	return err
+}
