@@ -4,6 +4,24 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/internal/engine"
+	"github.com/tranche/tranche/internal/flow"
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// The errors that an [Engine] returns can be told apart with [errors.Is].
+var (
+	// ErrStopped means that the run stopped at a checkpoint, because its context
+	// ended or [Engine.Stop] was called.
+	ErrStopped = flow.ErrStopped
+	// ErrTooManyFailed means that a step had more failed records than it tolerates.
+	ErrTooManyFailed = engine.ErrTooManyFailed
+	// ErrHeld means that another live process holds the run.
+	ErrHeld = ledger.ErrHeld
+	// ErrNoRun means that the ledger has no run with that id.
+	ErrNoRun = ledger.ErrNoRun
+	// ErrInvalid means that the job or the call is wrong as it stands. Nothing was done.
+	ErrInvalid = flow.ErrUsage
 )
 
 // Reject marks err as the record's own fault. The record fails, counts towards

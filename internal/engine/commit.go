@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tranche/tranche/internal/ledger"
@@ -25,6 +26,9 @@ type committer struct {
 
 	// flushing is held for the length of a commit.
 	flushing sync.Mutex
+	err      error
+	// durable and journalled count the records that the ledger's checkpoint and journal cover.
+	durable, journalled atomic.Int64
 
 	mu      sync.Mutex
 	next    ledger.Commit
@@ -33,9 +37,6 @@ type committer struct {
 	moved bool
 	// halt is the failure that belongs to a halted checkpoint. Each commit must bring it.
 	halt *ledger.Failure
-	// durable and journalled count the records that the ledger's checkpoint and journal cover.
-	durable, journalled int64
-	err                 error
 }
 
 // run commits what has gathered, every so often, until stop is closed.
@@ -58,6 +59,8 @@ type progress struct {
 	failures []ledger.Failure
 	mended   []ledger.Place
 	halt     *ledger.Failure
+	// short is set if the chunk was cut short, so that the journal's later cuts no longer line up.
+	short bool
 }
 
 // advance moves the checkpoint. It commits at once if too much is waiting.
@@ -65,6 +68,9 @@ func (m *committer) advance(ctx context.Context, p progress) error {
 	m.mu.Lock()
 	m.next.Checkpoint, m.halt, m.moved = p.at, p.halt, true
 	m.next.Failures, m.next.Mended = append(m.next.Failures, p.failures...), append(m.next.Mended, p.mended...)
+	if p.short {
+		m.next.TrimJournal, m.next.KeepBefore = true, p.at.Records
+	}
 	m.pending += 64 * len(p.mended)
 	for _, f := range p.failures {
 		m.pending += f.Size()
@@ -87,38 +93,23 @@ func (m *committer) journal(e ledger.Entry) {
 func (m *committer) trimJournal(from int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.next.TrimJournal, m.next.KeepBefore = true, from
+	if !m.next.TrimJournal {
+		m.next.TrimJournal, m.next.KeepBefore, m.moved = true, from, true
+	}
 }
 
 // awaitJournal returns once the cuts before a position are durable.
 func (m *committer) awaitJournal(ctx context.Context, before int64) error {
-	m.flushingUnless(func() bool { return m.journalled >= before }, func() { _ = m.commit(ctx) })
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.err
-}
-
-// flushingUnless asks again after waiting its turn: the commit that it waited for may have been enough.
-func (m *committer) flushingUnless(enough func() bool, do func()) {
-	ask := func() bool {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		return enough()
-	}
-	if ask() {
-		return
+	if m.journalled.Load() >= before {
+		return nil
 	}
 	m.flushing.Lock()
 	defer m.flushing.Unlock()
-	if !ask() {
-		do()
+	// The commit that was under way may have been enough.
+	if m.journalled.Load() >= before {
+		return nil
 	}
-}
-
-func (m *committer) checkpointed() int64 {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.durable
+	return m.commit(ctx)
 }
 
 func (m *committer) flush(ctx context.Context) error {
@@ -134,9 +125,10 @@ func (m *committer) commit(ctx context.Context) error {
 	if m.halt != nil {
 		c.Failures = append(c.Failures, *m.halt)
 	}
-	m.next, m.pending, m.moved = ledger.Commit{Checkpoint: c.Checkpoint}, 0, false
+	m.next = ledger.Commit{Checkpoint: c.Checkpoint, TrimJournal: c.TrimJournal, KeepBefore: c.KeepBefore}
+	m.pending, m.moved = 0, false
 	m.mu.Unlock()
-	if err != nil || !moved && len(c.Journal) == 0 && !c.TrimJournal {
+	if err != nil || !moved && len(c.Journal) == 0 {
 		return err
 	}
 	// Sync first. If the checkpoint landed and these bytes did not,
@@ -144,17 +136,13 @@ func (m *committer) commit(ctx context.Context) error {
 	if err = guard(m.sync); err == nil {
 		err = m.attempt.Commit(ctx, c)
 	}
-	m.mu.Lock()
-	if m.err = err; err == nil {
-		m.durable = c.Records
-		for _, e := range c.Journal {
-			m.journalled = max(m.journalled, e.Start+e.Records)
-		}
-	}
-	m.mu.Unlock()
-	if err != nil {
+	if m.err = err; err != nil {
 		m.failed(err)
 		return err
+	}
+	m.durable.Store(c.Records)
+	if n := len(c.Journal); n > 0 {
+		m.journalled.Store(c.Journal[n-1].Start + c.Journal[n-1].Records)
 	}
 	m.done(c.Checkpoint)
 	return nil

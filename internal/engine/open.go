@@ -26,18 +26,17 @@ func (p *pass) open(ctx context.Context, abort context.CancelCauseFunc) (reader 
 	if err != nil {
 		return nil, err
 	}
-	p.commits = &committer{
-		attempt: p.Attempt, sync: func() error { return p.drafts.each(Draft.Sync) },
-		done: p.Progress, failed: abort, durable: p.at.Records, journalled: p.at.Records,
-	}
+	p.commits = &committer{attempt: p.Attempt, sync: func() error { return p.drafts.each(Draft.Sync) }, done: p.Progress, failed: abort}
+	p.commits.durable.Store(p.at.Records)
+	p.commits.journalled.Store(p.at.Records)
 	if n := len(p.journal); n > 0 {
-		p.commits.journalled = p.journal[n-1].Start + p.journal[n-1].Records
+		p.commits.journalled.Store(p.journal[n-1].Start + p.journal[n-1].Records)
 	}
 	if err := p.openStores(ctx); err != nil {
 		return reader, err
 	}
 	if p.plan.calls() {
-		p.touch(p.commits.journalled)
+		p.touch(p.commits.journalled.Load())
 		if reader.Replay != nil && p.plan.Source.Digest == nil {
 			// The calls may have changed the input, so a record that is let go could not be read again.
 			p.floor = math.MaxInt64
@@ -75,7 +74,7 @@ func (p *pass) openStores(ctx context.Context) (err error) {
 			return err
 		}
 		if p.floor = max(p.floor, s.recovered.reach()); !s.keeps {
-			p.touch(p.commits.journalled)
+			p.touch(p.commits.journalled.Load())
 		}
 	}
 	p.touch(p.floor)

@@ -93,7 +93,7 @@ func (p *pass) run(ctx context.Context) error {
 	if p.at.Phase != ledger.Publishing {
 		if err := p.write(ctx); err != nil {
 			// An attempt that got nowhere leaves nothing behind.
-			if p.commits != nil && p.commits.checkpointed() == 0 && !errors.Is(err, ledger.ErrLost) {
+			if p.unbegun() && !errors.Is(err, ledger.ErrLost) {
 				_ = p.discardDrafts(p.ledgerCtx) // err matters more, and the next attempt tries again
 			}
 			return err
@@ -158,9 +158,6 @@ func (p *pass) write(ctx context.Context) (err error) {
 	if p.journalling() {
 		// A cut that nothing came of is forgotten, so that its records can be mended.
 		p.commits.trimJournal(p.touched.Load())
-		if p.at.Halted {
-			p.commits.trimJournal(p.at.Records)
-		}
 	}
 	// A commit's failure comes first: the checkpoint is then not where end says it is.
 	return cmp.Or(p.commits.flush(p.ledgerCtx), end)

@@ -49,7 +49,7 @@ func (p *pass) account(c *chunk) error {
 	if len(c.slots) > 0 {
 		at.Chunks = c.number
 	}
-	if len(c.slots) == c.cut.len {
+	if next.short = len(c.slots) < c.cut.len; !next.short {
 		at.Progress = c.cut.Progress
 	}
 	for i := range c.slots {

@@ -47,7 +47,7 @@ func (t *transaction) try(ctx context.Context) error {
 	if err := t.writeFrom(ctx, start); err != nil {
 		return err
 	}
-	t.next = t.receipt.since(t.pass.commits.checkpointed())
+	t.next = t.receipt.since(t.pass.commits.durable.Load())
 	t.eachOwing(func(c *chunk, record int32, _ int) { t.next.take(c.start + int64(record)) })
 	for _, f := range t.refused {
 		if f.At < t.end {

@@ -45,6 +45,11 @@ func (c *Counts) Add(d Counts) {
 	c.Waiting += d.Waiting
 }
 
+// Subtract takes d from c.
+func (c *Counts) Subtract(d Counts) {
+	c.Add(Counts{-d.Read, -d.Written, -d.Filtered, -d.Failed, -d.Waiting})
+}
+
 // Definition is what an attempt knows of its job.
 type Definition struct {
 	Job, Version     string

@@ -1,0 +1,46 @@
+package tranche
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/tranche/tranche/internal/engine"
+)
+
+// Run is what a source, a stage or a sink can know of the run that it works for.
+type Run struct {
+	ID, Job string
+	// Started is the start of the first attempt, so it is the same in all.
+	Started time.Time
+	Params  map[string]string
+	// Steps are the run's steps as they stood when the current one began.
+	Steps []StepReport
+	// Log is never nil.
+	Log *slog.Logger
+}
+
+type runKey struct{}
+
+var silent = slog.New(slog.DiscardHandler)
+
+// RunOf returns the run that ctx belongs to, or one without an id. Do not change its maps and slices.
+func RunOf(ctx context.Context) Run {
+	if run, ok := ctx.Value(runKey{}).(*Run); ok {
+		return *run
+	}
+	return Run{Log: silent}
+}
+
+// Place is where a record stands.
+type Place struct {
+	// File and Line are as its source gave them in [Origin].
+	File string
+	Line int64
+	// Chunk counts the step's chunks from 1.
+	Chunk int64
+}
+
+// PlaceOf returns the place of the record that a stage, or a sink's
+// [Sink.When], is being called for. Ask during the call, on its goroutine.
+func PlaceOf(ctx context.Context) Place { return Place(engine.PlaceOf(ctx)) }

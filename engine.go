@@ -1,0 +1,102 @@
+package tranche
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"github.com/tranche/tranche/internal/flow"
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// Ledger is the database that holds runs, checkpoints and failed records. The
+// packages under ledger/ open one. Its one method is Close() error.
+type Ledger = ledger.Handle
+
+// Engine runs jobs on a ledger. It is safe for concurrent use, and any number of
+// processes may have one on the same ledger.
+type Engine struct{ store *ledger.Store }
+
+// NewEngine returns an engine that keeps its runs in l.
+func NewEngine(l *Ledger) *Engine { return &Engine{ledger.StoreOf(l)} }
+
+// RunOptions says which run is meant, and how it is carried out. Nil stands for the zero value.
+type RunOptions struct {
+	// ID names the run. Without it, the run is the unfinished one of this job with these Params, or else a new one.
+	ID string
+	// New abandons that run if it is unfinished, and starts afresh.
+	New bool
+	// Params tell a job's runs apart, and reach its functions through [RunOf].
+	Params map[string]string
+	// Workers, if not 0, overrides every step's.
+	Workers int
+	// Log, if set, is told of attempts, retries and doubtful input.
+	Log *slog.Logger
+	// Progress, if set, is called after each checkpoint. It must return quickly.
+	Progress func(Progress)
+}
+
+// Run runs the job, or goes on where it stopped. If the run has completed
+// already, it returns the old report with [Report.Unchanged] set.
+//
+// The error is nil only if the run has completed. The report is filled in
+// whenever the run was begun. When ctx ends, the open chunks get 30 s to finish,
+// and Run returns [ErrStopped].
+func (e *Engine) Run(ctx context.Context, job Job, opts *RunOptions) (Report, error) {
+	o := *cmp.Or(opts, &RunOptions{})
+	return reportOutcome(e.request(job, &o).Run(ctx, o.ID, o.New))
+}
+
+// Resume is [Engine.Run] for a run that must exist. It takes the run's own
+// parameters unless opts has some, which it needs if one holds a password.
+func (e *Engine) Resume(ctx context.Context, job Job, id string, opts *RunOptions) (Report, error) {
+	return reportOutcome(e.request(job, opts).Resume(ctx, id))
+}
+
+// Abandon ends an unfinished run for good, and removes its temporary files and
+// receipts. Rows that it has committed stay. With a zero job, it removes nothing.
+func (e *Engine) Abandon(ctx context.Context, job Job, id string, opts *RunOptions) (Report, error) {
+	return reportOutcome(e.request(job, opts).Abandon(ctx, id))
+}
+
+// Stop asks the process that holds a run to stop at a checkpoint, and waits until it has.
+func (e *Engine) Stop(ctx context.Context, id string) (Report, error) {
+	return reportOutcome(flow.Stop(ctx, e.store, id))
+}
+
+// Status returns a run's report.
+func (e *Engine) Status(ctx context.Context, id string) (Report, error) {
+	run, err := e.store.Run(ctx, id)
+	return reportOf(run), err
+}
+
+// Runs returns the reports of the newest runs, newest first.
+func (e *Engine) Runs(ctx context.Context, limit int) ([]Report, error) {
+	runs, err := e.store.Runs(ctx, max(limit, 0))
+	reports := make([]Report, len(runs))
+	for i, run := range runs {
+		reports[i] = reportOf(run)
+	}
+	return reports, err
+}
+
+func (e *Engine) request(job Job, opts *RunOptions) *flow.Request {
+	o := *cmp.Or(opts, &RunOptions{})
+	r := &flow.Request{Store: e.store, Job: job.erased(), Params: o.Params, Workers: o.Workers, Log: cmp.Or(o.Log, silent)}
+	r.Scope = func(ctx context.Context, stored ledger.Run) context.Context {
+		run := &Run{ID: stored.ID, Job: stored.Job, Started: stored.Started, Params: r.Params, Steps: reportOf(stored).Steps, Log: r.Log}
+		if run.ID != "" {
+			run.Log = r.Log.With("run", run.ID)
+		}
+		if !stored.HasParams(r.Params) {
+			run.Params = stored.Params
+		}
+		return context.WithValue(ctx, runKey{}, run)
+	}
+	r.Progress = func(run, step string, counts ledger.Counts, share float64) {
+		if o.Progress != nil {
+			o.Progress(Progress{run, step, Counts(counts), share})
+		}
+	}
+	return r
+}

@@ -1,0 +1,165 @@
+package tranche
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tranche/tranche/internal/bind"
+	"github.com/tranche/tranche/internal/engine"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/record"
+)
+
+// The engine knows no record's type. This file strips it from sources and sinks.
+
+func eraseSource[T any](source Source[T]) engine.Source {
+	if source == nil {
+		return engine.Source{}
+	}
+	fields := fieldsOf[T]()
+	erased := engine.Source{
+		Open: func(ctx context.Context, cursor []byte) (*engine.Reader, error) {
+			reader, err := source.Open(ctx, cursor)
+			if err != nil {
+				return nil, err
+			}
+			return eraseReader(reader, fields), nil
+		},
+		Revive: func(ctx context.Context, failures []ledger.Failure) engine.Records {
+			return engine.RecordsOf(len(failures), func(i int) (T, error) { return revive(ctx, source, failures[i]) }, fields)
+		},
+	}
+	if d, ok := source.(Digester); ok {
+		erased.Digest = d.Digest
+	}
+	return erased
+}
+
+func eraseReader[T any](reader Reader[T], fields func(T) (*record.Record, error)) *engine.Reader {
+	replayer, replays := reader.(Replayer[T])
+	erase := func(cut Cut[T], err error) (*engine.Cut, error) {
+		if err != nil {
+			return nil, err
+		}
+		erased := &engine.Cut{
+			Records: engine.RecordsOf(cut.Len(), cut.Decode, fields), Cursor: cut.Cursor,
+			Origin: func(i int) engine.Origin { return engine.Origin(cut.Origin(i)) },
+		}
+		if sized, ok := cut.(interface{ Size() int }); ok {
+			erased.Size = sized.Size()
+		}
+		if measured, ok := cut.(interface{ Progress() float64 }); ok {
+			erased.Progress = measured.Progress()
+		}
+		if replays {
+			erased.Journal = func() ([]byte, error) { return replayer.Journal(cut) }
+		}
+		return erased, nil
+	}
+	erased := &engine.Reader{
+		Cut:   func(ctx context.Context, limit int) (*engine.Cut, error) { return erase(reader.Cut(ctx, limit)) },
+		Close: reader.Close,
+	}
+	if replays {
+		erased.Replay = func(ctx context.Context, entry []byte) (*engine.Cut, error) {
+			return erase(replayer.Replay(ctx, entry))
+		}
+	}
+	return erased
+}
+
+func revive[T any](ctx context.Context, source Source[T], f ledger.Failure) (none T, _ error) {
+	fields, err := storedRecord(f)
+	if err != nil {
+		return none, err
+	}
+	if r, ok := source.(Reviver[T]); ok {
+		return r.Revive(ctx, Origin{File: f.File, Line: f.Line, Raw: string(f.Raw), Layout: f.Layout}, fields)
+	}
+	if fields == nil {
+		return none, Reject(errors.New(f.Error))
+	}
+	binder, err := bind.For[T]()
+	if err != nil {
+		return none, err
+	}
+	v, err := binder.FromRecord(fields)
+	return v, Reject(err)
+}
+
+func storedRecord(f ledger.Failure) (*record.Record, error) {
+	if len(f.Fields) == 0 {
+		return nil, nil
+	}
+	var v record.Value
+	err := v.UnmarshalBinary(f.Fields)
+	return v.Record(), err
+}
+
+func fieldsOf[T any]() func(T) (*record.Record, error) {
+	binder, err := bind.For[T]()
+	if err != nil {
+		return func(T) (*record.Record, error) { return nil, err }
+	}
+	return binder.ToRecord
+}
+
+func fieldsOfAny[T any]() func(any) (*record.Record, error) {
+	fields := fieldsOf[T]()
+	return func(v any) (*record.Record, error) {
+		typed, _ := v.(T)
+		return fields(typed)
+	}
+}
+
+func eraseStager[T any](s Stager[T]) *engine.Stager {
+	return &engine.Stager{
+		Open: func(ctx context.Context, w engine.Writing, state []byte) (engine.Draft, error) {
+			return s.Open(ctx, Writing(w), state)
+		},
+		Publish: func(ctx context.Context, w engine.Writing, state []byte) error {
+			return s.Publish(ctx, Writing(w), state)
+		},
+		Discard: func(ctx context.Context, w engine.Writing, state []byte) error {
+			return s.Discard(ctx, Writing(w), state)
+		},
+	}
+}
+
+func eraseTransactor[T any](t Transactor[T]) *engine.Transactor {
+	return &engine.Transactor{
+		Target: func(ctx context.Context) (engine.Store, string, error) {
+			store, name, err := t.Target(ctx)
+			return engine.Store{
+				ID: store,
+				Open: func(ctx context.Context, w engine.Writing) (engine.Session, []byte, error) {
+					return store.Open(ctx, Writing(w))
+				},
+				Forget: func(ctx context.Context, w engine.Writing) error { return store.Forget(ctx, Writing(w)) },
+			}, name, err
+		},
+		Open: func(ctx context.Context, s engine.Session) (engine.Writer, error) {
+			writer, err := t.Writer(ctx, s)
+			if err != nil {
+				return engine.Writer{}, err
+			}
+			return eraseWriter(writer), nil
+		},
+	}
+}
+
+func eraseWriter[T any](w Writer[T]) engine.Writer {
+	erased := engine.Writer{
+		Write:   func(ctx context.Context, rows any) error { return w.Write(ctx, rows.([]T)) },
+		Prepare: func(context.Context, any) error { return nil },
+	}
+	if p, ok := w.(interface {
+		Prepare(context.Context, []T) error
+	}); ok {
+		erased.Prepare = func(ctx context.Context, rows any) error { return p.Prepare(ctx, rows.([]T)) }
+	}
+	if b, ok := w.(interface{ Bulk() bool }); ok {
+		erased.Bulk = b.Bulk()
+	}
+	return erased
+}

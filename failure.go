@@ -1,0 +1,130 @@
+package tranche
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/record"
+)
+
+// Failure is a record that failed.
+type Failure struct {
+	// ID names the record within its run.
+	ID   string `json:"id"`
+	Step string `json:"step"`
+	// Stage is the stage or sink that failed the record, or "read".
+	Stage string `json:"stage"`
+	File  string `json:"file,omitempty"`
+	// Line is the file's own line or, for a source without lines, the record's number from 1.
+	Line  int64  `json:"line"`
+	Error string `json:"error"`
+	// Record is the record as it was read. It is nil if it did not decode, and Raw stands in.
+	Record *record.Record `json:"record,omitempty"`
+	Raw    string         `json:"raw,omitempty"`
+}
+
+func failureOf(f ledger.Failure) (Failure, error) {
+	id := fmt.Sprintf("%s:%d", f.Step, f.Place.Record+1)
+	if f.Place.Part > 0 {
+		id = fmt.Sprintf("%s:%d.%d", f.Step, f.Place.Part, f.Place.Record+1)
+	}
+	if f.Line == 0 {
+		f.Line = f.Place.Record + 1
+	}
+	fields, err := storedRecord(f)
+	return Failure{ID: id, Step: f.Step, Stage: f.Node, File: f.File, Line: f.Line, Error: f.Error, Record: fields, Raw: string(f.Raw)}, err
+}
+
+// stored returns the parts of f that a redrive takes from an edit.
+func (f Failure) stored() (stored ledger.Failure, err error) {
+	colon := strings.LastIndexByte(f.ID, ':')
+	number := f.ID[colon+1:]
+	if part, rest, ok := strings.Cut(number, "."); ok {
+		stored.Place.Part, err = strconv.Atoi(part)
+		number = rest
+	}
+	if err == nil {
+		stored.Place.Record, err = strconv.ParseInt(number, 10, 64)
+	}
+	if err != nil || colon < 0 {
+		return stored, fmt.Errorf("%q is not the id of a failed record", f.ID)
+	}
+	stored.Step, stored.Place.Record = f.ID[:colon], stored.Place.Record-1
+	if f.Record == nil {
+		stored.Raw = []byte(f.Raw)
+		return stored, nil
+	}
+	stored.Fields, err = record.Nested(f.Record).MarshalBinary()
+	return stored, err
+}
+
+// Failures yields a run's failed records, step by step and in source order. It ends after an error.
+func (e *Engine) Failures(ctx context.Context, id string) iter.Seq2[Failure, error] {
+	return func(yield func(Failure, error) bool) {
+		run, err := e.store.Run(ctx, id)
+		for i := 0; err == nil && i < len(run.Steps); i++ {
+			query := ledger.FailureQuery{Run: run.Seq, Step: run.Steps[i].Name, Limit: 1000}
+			var page []ledger.Failure
+			for page, err = e.store.Failures(ctx, query); err == nil && len(page) > 0; page, err = e.store.Failures(ctx, query) {
+				for _, stored := range page {
+					if f, err := failureOf(stored); !yield(f, err) || err != nil {
+						return
+					}
+					query.From = stored.Place.Next()
+				}
+			}
+		}
+		if err != nil {
+			yield(Failure{}, err)
+		}
+	}
+}
+
+// Cause is the failures of one stage whose messages differ only in their numbers and quoted values.
+type Cause struct {
+	Count int64
+	First Failure
+}
+
+// Causes returns a run's commonest causes of failure, the commonest first.
+func (e *Engine) Causes(ctx context.Context, id string, limit int) ([]Cause, error) {
+	run, err := e.store.Run(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := e.store.Causes(ctx, run.Seq, max(limit, 0))
+	causes := make([]Cause, len(stored))
+	for i := 0; i < len(stored) && err == nil; i++ {
+		causes[i].Count = stored[i].Count
+		causes[i].First, err = failureOf(stored[i].First)
+	}
+	return causes, err
+}
+
+// Redrive processes a completed run's failed records again, and only those. A
+// record goes only to the sinks that have not taken it, and a file sink writes
+// NAME.redrive-1.EXT. If it is cut off, Redrive, Resume or Run goes on with it.
+//
+// If edits is not nil, only the failures that it yields are redriven, each with
+// the Record or else the Raw that it has there. It may be run more than once.
+func (e *Engine) Redrive(ctx context.Context, job Job, id string, edits iter.Seq2[Failure, error], opts *RunOptions) (Report, error) {
+	var redrive ledger.Redrive
+	if edits != nil {
+		redrive.Edits = func(yield func(ledger.Failure, error) bool) {
+			for edit, err := range edits {
+				var stored ledger.Failure
+				if err == nil {
+					stored, err = edit.stored()
+				}
+				if !yield(stored, err) {
+					return
+				}
+			}
+		}
+	}
+	return reportOutcome(e.request(job, opts).Redrive(ctx, id, redrive))
+}

@@ -1,0 +1,138 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tranche/tranche/internal/engine"
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// withRun calls do with the job's run that has this id, as it is now.
+func (r *Request) withRun(ctx context.Context, id string, do func(ledger.Run, ledger.Definition) (Outcome, error)) (Outcome, error) {
+	return untilSettled(ctx, func() (Outcome, error) {
+		run, err := r.Store.Run(ctx, id)
+		if err != nil {
+			return Outcome{}, err
+		}
+		if r.Params == nil {
+			r.Params = run.Params
+		}
+		def, err := r.definition()
+		switch {
+		case err != nil:
+			return Outcome{}, usageError{err}
+		case run.Job != def.Job:
+			return Outcome{}, refuse("run %s belongs to the job %s, not to %s", id, run.Job, def.Job)
+		case !run.HasParams(def.Params):
+			return Outcome{}, refuse("run %s was started with other parameters, and only a password may change", id)
+		case run.Status == ledger.Abandoned:
+			return Outcome{}, refuse("run %s was abandoned; start a new one", id)
+		}
+		return do(run, def)
+	})
+}
+
+// Resume goes on with a run.
+func (r *Request) Resume(ctx context.Context, id string) (Outcome, error) {
+	return r.withRun(ctx, id, func(run ledger.Run, def ledger.Definition) (Outcome, error) {
+		if run.Status == ledger.Completed {
+			return Outcome{run, true}, nil
+		}
+		return r.takeUp(ctx, run, ledger.Claim{Definition: &def})
+	})
+}
+
+// Abandon ends an unfinished run for good. The request's job may have no steps,
+// and then the run's drafts and receipts stay where they are.
+func (r *Request) Abandon(ctx context.Context, id string) (Outcome, error) {
+	return untilSettled(ctx, func() (Outcome, error) {
+		run, err := r.Store.Run(ctx, id)
+		switch {
+		case err != nil:
+			return Outcome{}, err
+		case run.Status == ledger.Abandoned:
+			return Outcome{run, true}, nil
+		case run.Status == ledger.Completed:
+			return Outcome{}, refuse("run %s has completed, so there is nothing to abandon", id)
+		}
+		return r.abandon(ctx, run)
+	})
+}
+
+func (r *Request) abandon(ctx context.Context, run ledger.Run) (Outcome, error) {
+	attempt, err := r.claim(ctx, run, ledger.Claim{})
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer attempt.Close()
+	// The ending comes first. Were the drafts to go and the process to die, the
+	// run would be unfinished with nothing to go on from.
+	ended, err := attempt.End(context.WithoutCancel(ctx), ledger.Ending{Status: ledger.Abandoned})
+	if err != nil {
+		return Outcome{}, err
+	}
+	r.Log.Info("abandoned", "run", run.ID)
+	ctx = r.Scope(ctx, attempt.Run)
+	for _, plan := range r.Job.Steps {
+		if step := stepOf(run, plan.Name); step.Status == ledger.Pending || step.Status == "" {
+			continue
+		}
+		if err := engine.Discard(ctx, plan, r.setting(ctx, attempt, ledger.Pass{Step: plan.Name, Number: run.Redrive})); err != nil {
+			r.Log.Warn("temporary files or receipts of the abandoned run may remain", "run", run.ID, "step", plan.Name, "error", err)
+		}
+	}
+	return Outcome{Run: ended}, nil
+}
+
+// Stop asks the process that holds a run to stop, and waits until it has let go.
+func Stop(ctx context.Context, store *ledger.Store, id string) (Outcome, error) {
+	run, err := store.Run(ctx, id)
+	if err != nil || run.Status != ledger.Running {
+		return Outcome{run, true}, err
+	}
+	if err := store.AskToStop(ctx, run); err != nil {
+		return Outcome{}, err
+	}
+	for epoch := run.Epoch; run.Status == ledger.Running && run.Epoch == epoch && err == nil; run, err = store.Run(ctx, id) {
+		select {
+		case <-time.After(50 * time.Millisecond):
+		case <-ctx.Done():
+			return Outcome{Run: run}, fmt.Errorf("run %s was asked to stop, and has not yet: %w", id, context.Cause(ctx))
+		}
+	}
+	return Outcome{Run: run}, err
+}
+
+// Redrive reads a completed run's failed records again: all of them, or the edited ones.
+func (r *Request) Redrive(ctx context.Context, id string, redrive ledger.Redrive) (Outcome, error) {
+	return r.withRun(ctx, id, func(run ledger.Run, def ledger.Definition) (Outcome, error) {
+		switch {
+		case run.Status != ledger.Completed && run.Redrive == 0:
+			return Outcome{}, refuse("run %s is %s, and only a completed run can be redriven; resume it first", id, run.Status)
+		case run.Status != ledger.Completed:
+			if redrive.Edits != nil {
+				r.Log.Warn("an earlier redrive is unfinished, and goes on with the records that it was given", "run", id)
+			}
+			return r.takeUp(ctx, run, ledger.Claim{Definition: &def})
+		}
+		var failed int64
+		for _, step := range run.Steps {
+			if failed += step.Failed; step.Failed > 0 && r.Job.plan(step.Name) == nil {
+				return Outcome{}, refuse("the job no longer has the step %s, whose records failed", step.Name)
+			}
+		}
+		if failed == 0 && redrive.Edits == nil {
+			return Outcome{run, true}, nil
+		}
+		// The run keeps its steps and its version: it is the old definition that read the input.
+		def.Steps, def.Version = nil, run.Version
+		out, err := r.takeUp(ctx, run, ledger.Claim{Definition: &def, Redrive: &redrive})
+		if unknown, ok := errors.AsType[*ledger.UnknownFailure](err); ok {
+			err = usageError{unknown}
+		}
+		return out, err
+	})
+}

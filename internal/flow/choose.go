@@ -1,0 +1,167 @@
+package flow
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// Outcome is a run as a request left it.
+type Outcome struct {
+	ledger.Run
+	// Old is set if the run had completed already, and nothing was done.
+	Old bool
+}
+
+// Run does what `run` means: it goes on with the run that has this id or, with
+// none, with the unfinished one of this job and these parameters, or starts one.
+// If afresh is set, an unfinished run is abandoned first.
+func (r *Request) Run(ctx context.Context, id string, afresh bool) (Outcome, error) {
+	def, err := r.definition()
+	if err != nil {
+		return Outcome{}, usageError{err}
+	}
+	return untilSettled(ctx, func() (Outcome, error) {
+		if id != "" {
+			return r.runNamed(ctx, def, id, afresh, false)
+		}
+		return r.runUnnamed(ctx, def, afresh)
+	})
+}
+
+// untilSettled decides again for as long as other processes change what a decision rested on.
+func untilSettled(ctx context.Context, try func() (Outcome, error)) (Outcome, error) {
+	for {
+		if out, err := try(); !errors.Is(err, ledger.ErrChanged) || ctx.Err() != nil {
+			return out, err
+		}
+	}
+}
+
+func (r *Request) runUnnamed(ctx context.Context, def ledger.Definition, afresh bool) (Outcome, error) {
+	unfinished, err := r.Store.Unfinished(ctx, def)
+	if err != nil {
+		return Outcome{}, err
+	}
+	for _, run := range unfinished {
+		if !afresh {
+			return r.takeUp(ctx, run, ledger.Claim{Definition: &def})
+		}
+		if _, err := r.abandon(ctx, run); err != nil {
+			return Outcome{}, err
+		}
+	}
+	now := core.WorldOf(ctx).Now()
+	early := r.Scope(ctx, ledger.Run{Job: def.Job, Params: def.Params, Started: now.UTC().Truncate(time.Millisecond)})
+	if !afresh {
+		if old, found, err := r.sameInput(early, def); found || err != nil {
+			return Outcome{old, found}, err
+		}
+	}
+	if r.Job.RunID == nil {
+		return r.start(ctx, def, newID(now), true)
+	}
+	id, err := r.Job.RunID(early)
+	if err != nil {
+		return Outcome{}, refuse("run_id: %w", err)
+	}
+	return r.runNamed(ctx, def, id, afresh, true)
+}
+
+func (r *Request) runNamed(ctx context.Context, def ledger.Definition, id string, afresh, sole bool) (Outcome, error) {
+	if err := checkID(id); err != nil {
+		return Outcome{}, err
+	}
+	run, err := r.Store.Run(ctx, id)
+	switch {
+	case errors.Is(err, ledger.ErrNoRun), err == nil && run.Status == ledger.Abandoned:
+		return r.start(ctx, def, id, sole)
+	case err != nil:
+		return Outcome{}, err
+	case run.Job != def.Job:
+		return Outcome{}, refuse("run %s belongs to the job %s; give this one another id", id, run.Job)
+	case run.Status == ledger.Completed:
+		return Outcome{run, true}, nil
+	case afresh:
+		if _, err := r.abandon(ctx, run); err != nil {
+			return Outcome{}, err
+		}
+		return r.start(ctx, def, id, sole)
+	case !run.HasParams(def.Params):
+		return Outcome{}, refuse("run %s is unfinished and has other parameters; give those, or another id, or start again with --new", id)
+	}
+	return r.takeUp(ctx, run, ledger.Claim{Definition: &def})
+}
+
+// sameInput looks for a completed run of this very job that read what is there now.
+func (r *Request) sameInput(ctx context.Context, def ledger.Definition) (ledger.Run, bool, error) {
+	if def.Version == "" {
+		return ledger.Run{}, false, nil
+	}
+	// The input is read only if there is something to compare it with.
+	if _, found, err := r.Store.CompletedWith(ctx, def, ""); !found {
+		return ledger.Run{}, false, err
+	}
+	var steps []ledger.Step
+	for _, plan := range r.Job.Steps {
+		steps = append(steps, ledger.Step{Name: plan.Name, Input: digestOf(ctx, plan, nil)})
+	}
+	input := r.inputOf(steps)
+	if input == "" {
+		return ledger.Run{}, false, ctx.Err()
+	}
+	return r.Store.CompletedWith(ctx, def, input)
+}
+
+func (r *Request) start(ctx context.Context, def ledger.Definition, id string, sole bool) (Outcome, error) {
+	attempt, err := r.Store.Create(ctx, id, def, sole)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return r.execute(ctx, attempt)
+}
+
+func (r *Request) takeUp(ctx context.Context, run ledger.Run, claim ledger.Claim) (Outcome, error) {
+	attempt, err := r.claim(ctx, run, claim)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return r.execute(ctx, attempt)
+}
+
+func (r *Request) claim(ctx context.Context, run ledger.Run, claim ledger.Claim) (*ledger.Attempt, error) {
+	claim.Waiting = func(owner ledger.Owner) {
+		r.Log.Info("waiting to see whether the run's owner still lives", "run", run.ID, "owner", owner.String())
+	}
+	return r.Store.Claim(ctx, run, claim)
+}
+
+// newID returns an id that sorts by the second in which it was made.
+func newID(now time.Time) string {
+	const digits = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+	var id [12]byte
+	_, _ = rand.Read(id[7:]) // it never fails
+	for i, seconds := 6, now.Unix(); i >= 0; i, seconds = i-1, seconds>>5 {
+		id[i] = byte(seconds)
+	}
+	for i, b := range id {
+		id[i] = digits[b%32]
+	}
+	return string(id[:])
+}
+
+func checkID(id string) error {
+	const longest = 200
+	if id == "" || len(id) > longest || !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl) || core.Mask(id) != id {
+		return usageError{fmt.Errorf("%.40q cannot be a run's id: it must be 1 to %d bytes of text, without control characters or a password", core.Mask(id), longest)}
+	}
+	return nil
+}

@@ -1,0 +1,51 @@
+package tranche
+
+import "context"
+
+// Transactor is a sink that writes in a [Store]'s transactions, as a table does.
+// The engine commits a receipt with the rows, so it gets each record exactly
+// once. It holds no state of its own: one Transactor may serve many runs at once.
+// [Transactional] makes it a [Sink]; check it with package tranchetest.
+type Transactor[T any] interface {
+	// Target returns the store, and a name for the place in it that is written.
+	// The store must be comparable: a step's sinks with equal stores share their
+	// transactions. A run does not go on under another name.
+	Target(ctx context.Context) (store Store, name string, err error)
+	// Writer returns a writer that uses s, which that store has just opened.
+	Writer(ctx context.Context, s Session) (Writer[T], error)
+}
+
+// Writer writes rows in its session's open transaction.
+//
+// A writer may also have these methods:
+//
+//	Prepare(ctx context.Context, rows []T) error  // called before each transaction, with its rows
+//	Bulk() bool  // true lets consecutive chunks share a call and a transaction
+type Writer[T any] interface {
+	// Write adds rows. If the fault is a row's, it returns an error marked with
+	// [Reject]; the engine undoes the call and halves the rows until that one stands alone.
+	Write(ctx context.Context, rows []T) error
+}
+
+// Store is a database that keeps, under each [Writing.Key], an epoch and a receipt.
+type Store interface {
+	// Open connects, waits for any transaction that is committing under w.Key,
+	// raises the key's epoch to w.Epoch, and then calls w.Held. It returns the last
+	// committed receipt: empty if there is none yet, and nil if the store keeps no
+	// receipts, which makes its sinks at least once.
+	Open(ctx context.Context, w Writing) (s Session, receipt []byte, err error)
+	// Forget removes what is kept under w.Key. It may be called again.
+	Forget(ctx context.Context, w Writing) error
+}
+
+// Session is a connection to a [Store]. One goroutine uses it. After any error
+// but a rejection it is closed, and after a [Transient] one another is opened.
+type Session interface {
+	Begin(ctx context.Context) error
+	// Try calls write. If that is rejected, it undoes just what write did.
+	Try(ctx context.Context, write func() error) error
+	// Commit stores the receipt and commits, unless the key's epoch is no longer the session's.
+	Commit(ctx context.Context, receipt []byte) error
+	// Close rolls back the open transaction, if any.
+	Close() error
+}
