@@ -47,7 +47,7 @@ func newDraft[T any](ctx context.Context, s *stager[T], path string, at state) (
 	}
 	d.emptyColumns = s.binder.Names
 	if s.options.EmptyColumns != nil {
-		d.emptyColumns = func() []string { return s.options.EmptyColumns(ctx) }
+		d.emptyColumns = s.options.EmptyColumns
 	}
 	if d.charset, err = format.CharsetOf(s.options.Encoding); err != nil {
 		return nil, err

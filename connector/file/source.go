@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tranche/tranche"
@@ -26,8 +25,8 @@ var (
 
 func newSource[T any](path, name string, opts []Option) *source[T] {
 	s := &source[T]{newEndpoint[T](path, name, opts)}
-	if s.unbound == nil && !s.binder.Scalar() {
-		s.options.Wanted = slices.Concat(s.options.Wanted, s.binder.Names())
+	if s.unbound == nil && !s.binder.Scalar() && s.binder.Names() != nil {
+		s.options.Wanted = s.binder.Names
 		if s.options.NoHeader && s.options.Columns == nil {
 			s.options.Columns = s.binder.Names()
 		}

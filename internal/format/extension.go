@@ -27,6 +27,9 @@ var (
 	}
 )
 
+// Names lists the formats.
+func Names() []string { return slices.Clone(formats) }
+
 // SplitName takes orders.CSV.gz apart into "orders", ".CSV" and ".gz".
 func SplitName(path string) (stem, extension, compression string) {
 	if last := filepath.Ext(path); strings.EqualFold(last, Gzip) || strings.EqualFold(last, Zstd) {

@@ -31,12 +31,12 @@ type Options struct {
 
 	// Wanted lists the names that the job uses. A header that has one in another
 	// case or with spaces takes this spelling.
-	Wanted []string
+	Wanted func() []string
 	// OnHeader is called with each file's final column names before its first
 	// record. An error fails the run.
 	OnHeader func(names []string) error
 	// EmptyColumns gives a CSV sink its header when no record is written.
-	EmptyColumns func(ctx context.Context) []string
+	EmptyColumns func() []string
 	// Path overrides the path. It is called when the step starts.
 	Path func(ctx context.Context) (string, error)
 }

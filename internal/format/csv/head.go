@@ -227,7 +227,10 @@ func numbered(names []string) []string {
 }
 
 func wanted(o format.Options) []string {
-	names := slices.Clone(o.Wanted)
+	var names []string
+	if o.Wanted != nil {
+		names = slices.Clone(o.Wanted())
+	}
 	for _, field := range o.Types {
 		names = append(names, field.Name)
 	}

@@ -1,0 +1,149 @@
+package jobfile
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+	"github.com/tranche/tranche/record"
+)
+
+// entry is a source, a stage or a sink: a map with one key that names its kind.
+type entry[T any] struct {
+	fields  *part.Fields
+	name    option.Name
+	applies *expression.Expression
+	message *expression.Template
+	// kinds lists the keys of that sort that were given, and built is what the last one made.
+	kinds []string
+	built T
+}
+
+func kindKey[T, V any](name string, value option.Value[V], help string, build func(*entry[T], V) T) option.Key[entry[T]] {
+	return option.Of(name, option.Raw(value.Takes), help, func(e *entry[T], n option.Node) {
+		e.kinds = append(e.kinds, name)
+		if v, ok := value.Parse(n); ok {
+			e.built = build(e, v)
+		}
+	})
+}
+
+func connectorKeys[T any](connectors []Connector, of func(Connector) *part.Part[T]) (keys []option.Key[entry[T]]) {
+	for _, c := range connectors {
+		if p := of(c); p != nil {
+			keys = append(keys, kindKey(c.Key, option.Raw("a map"), p.Help, func(e *entry[T], n option.Node) T { return p.Build(n, e.fields) }))
+		}
+	}
+	return keys
+}
+
+func commonKeys[T any]() []option.Key[entry[T]] {
+	return []option.Key[entry[T]]{
+		option.Of("name", label, "Its name in failures. Default: its kind, numbered from the second on, as in `check-2`.",
+			func(e *entry[T], name option.Name) { e.name = name }),
+		option.Of("if", option.Condition(option.Record), "The records that it is for. The others pass it by.",
+			func(e *entry[T], test *expression.Expression) { e.applies, e.fields.Sometimes = test, true }),
+	}
+}
+
+func sourceKeys(connectors []Connector) option.Section[entry[part.Source]] {
+	return option.Section[entry[part.Source]]{
+		Title: "A source", Keys: connectorKeys(connectors, func(c Connector) *part.Part[part.Source] { return c.Source }),
+	}
+}
+
+func stageKeys(connectors []Connector) option.Section[entry[part.Stage]] {
+	return option.Section[entry[part.Stage]]{Title: "A stage", Keys: slices.Concat(
+		commonKeys[part.Stage](), builtinStages, connectorKeys(connectors, func(c Connector) *part.Part[part.Stage] { return c.Stage }))}
+}
+
+func sinkKeys(connectors []Connector) option.Section[entry[part.Sink]] {
+	return option.Section[entry[part.Sink]]{Title: "A sink", Keys: slices.Concat(
+		commonKeys[part.Sink](), connectorKeys(connectors, func(c Connector) *part.Part[part.Sink] { return c.Sink }))}
+}
+
+// readEntry reports whether the entry is of exactly one kind.
+func readEntry[T any](s *stepReader, keys option.Section[entry[T]], n option.Node) (*entry[T], bool) {
+	e := &entry[T]{fields: s.fields}
+	given := keys.Read(n, e)
+	s.fields.Sometimes = false
+	what := strings.ToLower(keys.Title)
+	if given == nil {
+		return e, false
+	}
+	switch pairs, _ := n.Pairs(""); {
+	case len(e.kinds) > 1:
+		given[e.kinds[1]].Mistake("%s is of one kind, and this has %s; give each its own entry", what, strings.Join(e.kinds, " and "))
+	case len(e.kinds) == 0 && len(pairs) == len(given):
+		var kinds []string
+		for _, key := range keys.Keys {
+			if key.Name != "name" && key.Name != "if" && key.Name != "message" {
+				kinds = append(kinds, key.Name)
+			}
+		}
+		n.Mistake("%s needs one of the keys %s", what, strings.Join(kinds, ", "))
+	case given.Has("message") && !given.Has("check"):
+		given["message"].Mistake("only a check takes a message")
+	}
+	return e, len(e.kinds) == 1
+}
+
+// nameOf returns the name that an entry was given, or else the first free one of its kind.
+func (s *stepReader) nameOf(given option.Name, kind string) string {
+	name := given.Text
+	if s.nodes[name] {
+		s.doc.Add(given.At, "the name %q is taken within this step", name)
+	}
+	if name == "" {
+		name = kind
+		for n := 2; s.nodes[name]; n++ {
+			name = fmt.Sprintf("%s-%d", kind, n)
+		}
+	}
+	s.nodes[name] = true
+	return name
+}
+
+func (s *stepReader) readSource(n option.Node) {
+	if e, ok := readEntry(s, sourceKeys(s.connectors), n); ok {
+		s.flow = tranche.From(e.built)
+	}
+}
+
+func (s *stepReader) readStages(n option.Node) {
+	if n.IsNull() {
+		return
+	}
+	items, _ := n.Items("a list of stages, each of which starts with a dash")
+	keys := stageKeys(s.connectors)
+	for _, item := range items {
+		if e, ok := readEntry(s, keys, item); ok && e.built != nil {
+			s.flow = e.built(s.flow, s.nameOf(e.name, e.kinds[0]), e.applies)
+		} else {
+			s.fields.Anything() // what it was meant to set is no second mistake
+		}
+	}
+}
+
+func (s *stepReader) readSinks(n option.Node) {
+	items := []option.Node{n}
+	if n.IsList() {
+		items, _ = n.Items("")
+	}
+	keys := sinkKeys(s.connectors)
+	for _, item := range items {
+		e, ok := readEntry(s, keys, item)
+		if !ok {
+			continue
+		}
+		if e.applies != nil {
+			e.built = e.built.When(func(ctx context.Context, r *record.Record) (bool, error) { return part.Holds(ctx, e.applies, r) })
+		}
+		s.flow = s.flow.To(s.nameOf(e.name, e.kinds[0]), e.built)
+	}
+}

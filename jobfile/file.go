@@ -1,0 +1,101 @@
+package jobfile
+
+import (
+	"context"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/tranche/tranche/connector/file"
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+	"github.com/tranche/tranche/record"
+)
+
+var fileConnector = Connector{
+	Key:    "file",
+	Source: &part.Part[part.Source]{Help: "Reads a file, or all that match a glob.", Reference: fileSourceKeys.Reference(), Build: fileSource},
+	Sink:   &part.Part[part.Sink]{Help: "Writes a file, which appears once it is whole.", Reference: fileSinkKeys.Reference(), Build: fileSink},
+}
+
+type fileOptions struct {
+	format.Options
+	path    *expression.Template
+	columns []option.Name
+}
+
+func fileKeys(path, separator, header, columns string) []option.Key[fileOptions] {
+	return []option.Key[fileOptions]{
+		option.Of("path", option.Template(option.Run), path+" A name that ends in `.gz` or `.zst` is compressed.",
+			func(o *fileOptions, t *expression.Template) { o.path = t }).Required(),
+		option.Of("format", option.Choice(format.Names()...), "Default: from the extension.", func(o *fileOptions, s string) { o.Format = s }),
+		option.Of("encoding", option.Text, "Such as `windows-1252` or `utf-16`. Default: UTF-8.", func(o *fileOptions, s string) { o.Encoding = s }),
+		option.Of("separator", option.Text, separator, func(o *fileOptions, s string) { o.Separator = s }),
+		option.Of("header", option.Bool, header, func(o *fileOptions, has bool) { o.NoHeader = !has }),
+		option.Of("columns", option.FieldNames, columns, func(o *fileOptions, names []option.Name) { o.columns, o.Columns = names, option.Texts(names) }),
+	}
+}
+
+var size = option.Scalar("a size such as 64MiB", func(text string) (int, bool) {
+	n, err := humanize.ParseBytes(text)
+	return int(n), err == nil && n > 0 && n < 1<<31
+})
+
+var fileSourceKeys = option.Section[fileOptions]{Title: "`read: file`", Keys: append(fileKeys(
+	"A file or a glob.",
+	"CSV: one character, or `\\t`. Default: the comma, semicolon, tab or bar that the file uses.",
+	"CSV: whether the first row names the columns. Default: true.",
+	"CSV and lines: the columns' names, over the header's."),
+	option.Of("types", part.Types, "A CSV field is text unless it is named here.", func(o *fileOptions, types []format.FieldType) { o.Types = types }),
+	option.Of("max_record", size, "The most that one record may take. Default: 16MiB.", func(o *fileOptions, n int) { o.MaxRecord = n }),
+)}
+
+var fileSinkKeys = option.Section[fileOptions]{Title: "`write: file`", Keys: fileKeys(
+	"The file to replace. Missing folders are created.",
+	"CSV: one character, or `\\t`. Default: a comma, or a tab for `.tsv`.",
+	"CSV: whether to write one. Default: true.",
+	"The fields to write, in order. Default: all, and for CSV those of the first record.",
+)}
+
+// read also returns the path, if it is known yet.
+func (o *fileOptions) read(keys option.Section[fileOptions], n option.Node, check func(format.Options, string) []format.OptionError) (path string) {
+	given := keys.Read(n, o)
+	if o.path == nil {
+		return ""
+	}
+	o.Path = func(ctx context.Context) (string, error) { return o.path.Render(ctx, nil, nil) }
+	path, _ = o.path.Constant()
+	if given.Has("format") && o.Format == "" {
+		path = "" // the extension was not meant to count
+	}
+	for _, mistake := range check(o.Options, path) {
+		given[mistake.Key].Mistake("%v", mistake.Err)
+	}
+	return path
+}
+
+func fileSource(n option.Node, fields *part.Fields) part.Source {
+	var o fileOptions
+	path := o.read(fileSourceKeys, n, format.Options.CheckRead)
+	fields.Declared, o.OnHeader = o.Columns, fields.Check
+	for _, t := range o.Types {
+		if o.Columns != nil && !slices.ContainsFunc(o.Columns, func(name string) bool { return format.Fold(name) == format.Fold(t.Name) }) {
+			n.Mistake("types: %v", format.NoColumn(t.Name, o.Columns))
+		}
+	}
+	// The stages have not been read yet.
+	o.Wanted = fields.Wanted
+	return file.Read[*record.Record](path, func(into *format.Options) { *into = o.Options })
+}
+
+func fileSink(n option.Node, fields *part.Fields) part.Sink {
+	var o fileOptions
+	path := o.read(fileSinkKeys, n, format.Options.CheckWrite)
+	for _, column := range o.columns {
+		fields.Use(column)
+	}
+	o.EmptyColumns = fields.Final
+	return file.Write[*record.Record](path, func(into *format.Options) { *into = o.Options })
+}

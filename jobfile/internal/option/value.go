@@ -1,0 +1,142 @@
+package option
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/internal/nearest"
+)
+
+// Value is a kind of value that a key takes.
+type Value[V any] struct {
+	// Takes completes "chunk must be …".
+	Takes string
+	Parse func(Node) (V, bool)
+}
+
+// Raw leaves the parsing to the key.
+func Raw(takes string) Value[Node] {
+	return Value[Node]{takes, func(n Node) (Node, bool) { return n, true }}
+}
+
+// Literal is text without ${…}.
+func Literal(takes string) Value[string] {
+	return Value[string]{takes, func(n Node) (string, bool) { return n.Literal(takes) }}
+}
+
+// Scalar is a single value, which may come from params or env.
+func Scalar[V any](takes string, parse func(string) (V, bool)) Value[V] {
+	return Value[V]{takes, func(n Node) (v V, ok bool) {
+		text, known := n.Text(takes)
+		if known {
+			if v, ok = parse(text); !ok {
+				n.Wrong(fmt.Sprintf("%s, not %.60q", takes, n.yaml.Value))
+			}
+		}
+		return v, ok
+	}}
+}
+
+// The plain kinds.
+var (
+	Text = Scalar("text", func(s string) (string, bool) { return s, true })
+	Bool = Scalar("true or false", func(s string) (bool, bool) {
+		s = strings.ToLower(s)
+		return s == "true" || s == "yes", slices.Contains([]string{"true", "false", "yes", "no"}, s)
+	})
+	Duration = Scalar("a duration such as 200ms or 30s", func(s string) (time.Duration, bool) {
+		d, err := time.ParseDuration(s)
+		return d, err == nil && d >= 0
+	})
+)
+
+// Int is a whole number within bounds.
+func Int(least, most int) Value[int] {
+	return Scalar(fmt.Sprintf("a whole number from %d to %d", least, most), func(s string) (int, bool) {
+		n, err := strconv.Atoi(strings.ReplaceAll(s, "_", ""))
+		return n, err == nil && least <= n && n <= most
+	})
+}
+
+// Choice is one of a few words.
+func Choice(words ...string) Value[string] {
+	takes := "one of " + strings.Join(words, ", ")
+	return Value[string]{takes, func(n Node) (string, bool) {
+		word, ok := n.Text(takes)
+		if ok && !slices.Contains(words, word) {
+			n.Wrong(fmt.Sprintf("%s, not %.60q%s", takes, n.yaml.Value, nearest.Hint(word, words)))
+			return "", false
+		}
+		return word, ok
+	}}
+}
+
+// Template is text whose ${…} are filled in when it is used.
+func Template(level Level) Value[*expression.Template] {
+	const takes = "text"
+	return Value[*expression.Template]{takes, func(n Node) (*expression.Template, bool) { return n.Template(takes, level) }}
+}
+
+// Expression is an expression with any result.
+func Expression(level Level) Value[*expression.Expression] {
+	return Value[*expression.Expression]{"an expression", func(n Node) (*expression.Expression, bool) {
+		return n.expression(level, expression.Compile)
+	}}
+}
+
+// Condition is an expression that is true or false.
+func Condition(level Level) Value[*expression.Expression] {
+	return Value[*expression.Expression]{"a condition", func(n Node) (*expression.Expression, bool) {
+		return n.expression(level, expression.Condition)
+	}}
+}
+
+// Name is a field's name, and where the job gives it.
+type Name struct {
+	Text string
+	At   Position
+}
+
+// FieldName is one name.
+var FieldName = Value[Name]{"a field's name", func(n Node) (Name, bool) {
+	text, ok := n.Text("a field's name")
+	if ok && text == "" {
+		n.Wrong("a field's name")
+	}
+	return Name{text, n.Position()}, ok && text != ""
+}}
+
+// FieldNames is a list of distinct names. One name needs no brackets.
+var FieldNames = Value[[]Name]{"a list of names", func(n Node) (names []Name, all bool) {
+	const takes = "a list of names, such as [id, total]"
+	items := []Node{n}
+	if all = true; n.yaml.Value == "" || strings.Contains(n.yaml.Value, ",") {
+		if items, all = n.Items(takes); all && len(items) == 0 {
+			n.Wrong(takes)
+			all = false
+		}
+	}
+	seen := map[string]bool{}
+	for _, item := range items {
+		name, ok := FieldName.Parse(item)
+		if ok && seen[name.Text] {
+			item.Mistake("%q is listed twice", name.Text)
+			continue
+		}
+		seen[name.Text], names, all = true, append(names, name), all && ok
+	}
+	return names, all
+}}
+
+// Texts returns the names alone.
+func Texts(names []Name) []string {
+	texts := make([]string, len(names))
+	for i, name := range names {
+		texts[i] = name.Text
+	}
+	return texts
+}

@@ -1,0 +1,176 @@
+package part
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/nearest"
+	"github.com/tranche/tranche/jobfile/internal/option"
+)
+
+// Fields follows what a step does to its records' fields, in order, so that a
+// name that is not there is an error and not a column of nulls.
+type Fields struct {
+	// Sometimes is set while the stage that is being read has an `if`.
+	Sometimes bool
+	// Secret lists the fields that were computed from a secret.
+	Secret []string
+	// Declared are the source's columns, if the job names them.
+	Declared []string
+
+	changes []func(*walk)
+	// final is what the last header that was seen turns into.
+	final atomic.Pointer[[]string]
+}
+
+// walk is the fields at one point of a step.
+type walk struct {
+	names []string
+	// open is set while there may be fields beyond names, though none of gone.
+	open bool
+	gone []string
+	// wanted are the names that were expected of the source.
+	wanted   []string
+	mistakes []option.Mistake
+}
+
+func (f *Fields) then(change func(w *walk, always bool)) {
+	always := !f.Sometimes
+	f.changes = append(f.changes, func(w *walk) { change(w, always) })
+}
+
+// Use notes that a field is read.
+func (f *Fields) Use(name option.Name) { f.then(func(w *walk, _ bool) { w.use(name) }) }
+
+// Set notes that a field is given a value.
+func (f *Fields) Set(name string) { f.then(func(w *walk, _ bool) { w.add(name) }) }
+
+// Keep notes that only these fields stay.
+func (f *Fields) Keep(names []option.Name) {
+	f.then(func(w *walk, always bool) {
+		for _, name := range names {
+			w.use(name)
+			w.add(name.Text)
+		}
+		if always {
+			w.names, w.open = option.Texts(names), false
+		}
+	})
+}
+
+// Drop notes that a field is removed.
+func (f *Fields) Drop(name option.Name) {
+	f.then(func(w *walk, always bool) {
+		if w.use(name); always {
+			w.names = slices.DeleteFunc(w.names, func(n string) bool { return n == name.Text })
+			w.gone = append(w.gone, name.Text)
+		}
+	})
+}
+
+// Rename notes that fields take new names, all at once.
+func (f *Fields) Rename(from, to []option.Name) {
+	old := option.Texts(from)
+	f.then(func(w *walk, always bool) {
+		for i := range from {
+			w.use(from[i])
+			if slices.Contains(w.names, to[i].Text) && !slices.Contains(old, to[i].Text) {
+				w.mistakes = append(w.mistakes, option.Mistake{Position: to[i].At, Message: fmt.Sprintf("there is a field %q already; drop it first", to[i].Text)})
+			}
+		}
+		for i, name := range w.names {
+			if j := slices.Index(old, name); j >= 0 && always {
+				w.names[i] = to[j].Text
+			}
+		}
+		for i := range to {
+			if w.add(to[i].Text); always {
+				w.gone = append(w.gone, old[i])
+			}
+		}
+	})
+}
+
+// Anything notes that a stage may add fields that are not known.
+func (f *Fields) Anything() { f.then(func(w *walk, _ bool) { w.open, w.gone = true, nil }) }
+
+func (w *walk) add(name string) {
+	if !slices.Contains(w.names, name) {
+		w.names = append(w.names, name)
+	}
+}
+
+func (w *walk) use(name option.Name) {
+	outer, _, _ := strings.Cut(name.Text, ".")
+	var problem string
+	switch {
+	case slices.Contains(w.names, name.Text), slices.Contains(w.names, outer):
+		return
+	case slices.Contains(w.gone, name.Text):
+		problem = fmt.Sprintf("the field %q is dropped or renamed before this", name.Text)
+	case w.open:
+		w.wanted = append(w.wanted, name.Text)
+		return
+	default:
+		problem = fmt.Sprintf("there is no field %q%s", name.Text, nearest.Hint(name.Text, w.names))
+		if strings.HasSuffix(problem, "?") {
+			problem += " The fields are "
+		} else {
+			problem += "; the fields are "
+		}
+		problem += format.QuoteAll(w.names)
+	}
+	w.mistakes = append(w.mistakes, option.Mistake{Position: name.At, Message: problem})
+}
+
+func (f *Fields) walk(columns []string) *walk {
+	w := &walk{names: slices.Clone(columns), open: columns == nil}
+	for _, change := range f.changes {
+		change(w)
+	}
+	return w
+}
+
+// Wanted returns the names that the step expects of its source.
+func (f *Fields) Wanted() []string {
+	return slices.Compact(slices.Sorted(slices.Values(f.walk(nil).wanted)))
+}
+
+// Mistakes returns what is wrong whatever the input.
+func (f *Fields) Mistakes() []option.Mistake {
+	// A column takes the job's spelling if the two differ only in case and spaces.
+	columns, wanted := slices.Clone(f.Declared), f.Wanted()
+	for i, column := range columns {
+		alike := slices.IndexFunc(wanted, func(name string) bool { return format.Fold(name) == format.Fold(column) })
+		if alike >= 0 && !slices.Contains(wanted, column) {
+			columns[i] = wanted[alike]
+		}
+	}
+	return f.walk(columns).mistakes
+}
+
+// Check reports the names that an input with these columns does not have.
+func (f *Fields) Check(columns []string) error {
+	w := f.walk(columns)
+	f.final.Store(&w.names)
+	var all []error
+	for _, m := range w.mistakes {
+		all = append(all, fmt.Errorf("%s (%s)", m.Message, m.Position))
+	}
+	return errors.Join(all...)
+}
+
+// Final returns the fields that come out of the step, as far as they are known.
+func (f *Fields) Final() []string {
+	if names := f.final.Load(); names != nil {
+		return *names
+	}
+	if w := f.walk(f.Declared); !w.open {
+		return w.names
+	}
+	return nil
+}

@@ -1,0 +1,74 @@
+package jobfile
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/jobfile/internal/option"
+)
+
+// compiler is one reading of a file, for one set of parameters.
+type compiler struct {
+	doc        *option.Document
+	connectors []Connector
+	given      map[string]string
+	names      *names
+	job        tranche.Job
+}
+
+func (f *File) compile(given map[string]string, lenient bool) (*compiler, error) {
+	doc, top, ok := option.Parse(f.path, f.text)
+	c := &compiler{doc: doc, connectors: f.connectors, given: given, names: &names{doc: doc}}
+	if ok {
+		doc.Names, doc.Lenient = c.names, lenient
+		c.job = tranche.Job{File: f.path, Version: fmt.Sprintf("%x", sha256.Sum256(f.text))}
+		if keys := jobKeys.Read(top, c); keys != nil {
+			c.refuseUnknownParams(top, keys)
+		}
+	}
+	return c, mistakesOf(doc)
+}
+
+var jobKeys = option.Section[compiler]{Title: "The job", Keys: []option.Key[compiler]{
+	option.Of("name", label, "The job's name in the ledger.", func(c *compiler, name option.Name) { c.job.Name = name.Text }).Required(),
+	option.Of("params", option.Raw("a map of names to parameters"), "What `-p NAME=VALUE` can set. A job's runs are told apart by these.", (*compiler).readParams),
+	option.Of("run_id", option.Template(option.Run), "The id of a new run. Default: a short one that sorts by time.", (*compiler).setRunID),
+	option.Of("steps", option.Raw("a list of steps"), "They run in order.", (*compiler).readSteps).Required(),
+}}
+
+var labelPattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]{0,99}$`)
+
+// label is the name of a job, a step, a stage or a sink.
+var label = option.Value[option.Name]{Takes: "a name", Parse: func(n option.Node) (option.Name, bool) {
+	text, ok := n.Literal("a name")
+	if ok && !labelPattern.MatchString(text) {
+		n.Wrong("up to 100 letters, digits, spaces, dots, dashes and underscores")
+		ok = false
+	}
+	return option.Name{Text: text, At: n.Position()}, ok
+}}
+
+func (c *compiler) setRunID(t *expression.Template) {
+	c.job.RunID = func(ctx context.Context) (string, error) { return t.Render(ctx, nil, nil) }
+}
+
+func (c *compiler) readSteps(n option.Node) {
+	const takes = "a list with at least one step"
+	items, ok := n.Items(takes)
+	if ok && len(items) == 0 {
+		n.Wrong(takes)
+	}
+	for _, item := range items {
+		s := c.readStep(item)
+		if s.name.Text != "" && slices.Contains(c.names.steps, s.name.Text) {
+			c.doc.Add(s.name.At, "there is a step named %q already", s.name.Text)
+		}
+		c.names.steps = append(c.names.steps, s.name.Text)
+		c.job.Steps = append(c.job.Steps, s.flow.Step(s.name.Text, s.options...))
+	}
+}

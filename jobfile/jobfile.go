@@ -1,0 +1,98 @@
+// Package jobfile compiles a YAML job file to the [tranche.Job] that a Go program
+// would build. Files are built in; the packages below this one add other connectors.
+package jobfile
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+)
+
+// largest is the most bytes that a job file may have.
+const largest = 1 << 20
+
+// Connector lets a job file name one more kind of source, stage or sink. Its fields are not for use.
+type Connector = part.Connector
+
+// File is a job file without mistakes.
+type File struct {
+	path       string
+	text       []byte
+	connectors []Connector
+	name       string
+	unset      []string
+}
+
+// Load reads and checks a job file, and touches no data. An error in the file is [Mistakes].
+func Load(path string, connectors ...Connector) (*File, error) {
+	in, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = in.Close() }()
+	f := &File{path: path, connectors: append([]Connector{fileConnector}, connectors...)}
+	if f.text, err = io.ReadAll(io.LimitReader(in, largest+1)); err != nil {
+		return nil, err
+	}
+	if len(f.text) > largest {
+		return nil, Mistakes{{path, 1, 1, "a job file may be at most 1 MiB long; is this a data file?"}}
+	}
+	c, err := f.compile(nil, true)
+	if err != nil {
+		return nil, err
+	}
+	f.name, f.unset = c.job.Name, c.names.unset
+	return f, nil
+}
+
+// Name returns the job's name.
+func (f *File) Name() string { return f.name }
+
+// Unset lists the environment variables that the job uses, and that were not set when it was loaded.
+func (f *File) Unset() []string { return f.unset }
+
+// Job returns the job for these parameters, and the parameters with their
+// defaults, for [tranche.RunOptions]. A parameter that is unknown, missing or
+// wrong is among the [Mistakes], and so is an environment variable that is not set.
+func (f *File) Job(given map[string]string) (tranche.Job, map[string]string, error) {
+	c, err := f.compile(given, false)
+	if err != nil {
+		return tranche.Job{}, nil, err
+	}
+	return c.job, c.names.params.texts(), nil
+}
+
+// Mistake is something wrong with a job file. Lines and columns count from 1.
+type Mistake struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Column  int    `json:"column"`
+	Message string `json:"message"`
+}
+
+// Mistakes is all that is wrong with a job file, in the file's order.
+type Mistakes []Mistake
+
+func (all Mistakes) Error() string {
+	lines := make([]string, len(all))
+	for i, m := range all {
+		lines[i] = fmt.Sprintf("%s:%d:%d: %s", m.File, m.Line, m.Column, m.Message)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func mistakesOf(doc *option.Document) error {
+	var all Mistakes
+	for _, m := range doc.Mistakes() {
+		all = append(all, Mistake{m.File, m.Line, m.Column, m.Message})
+	}
+	if all == nil {
+		return nil
+	}
+	return all
+}

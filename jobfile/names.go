@@ -1,0 +1,120 @@
+package jobfile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+	"github.com/tranche/tranche/record"
+)
+
+// names is what expressions can refer to, at the point that the compiler has reached.
+type names struct {
+	doc    *option.Document
+	params params
+	// steps are those before the current one, and fields follows the current one.
+	steps  []string
+	fields *part.Fields
+	unset  []string
+}
+
+// Scope implements [option.Names].
+func (n *names) Scope(level option.Level) expression.Scope {
+	scope := expression.Scope{Variables: []expression.Variable{
+		{Name: "params", Members: n.params.names(), Member: n.param, Fixed: true, Advice: "give the parameter a type"},
+		{Name: "env", Open: true, Member: env, Secret: true},
+	}}
+	if level >= option.Run {
+		scope.Now = func(ctx context.Context) time.Time { return tranche.RunOf(ctx).Started }
+		scope.Variables = append(scope.Variables,
+			expression.Variable{Name: "run", Members: []string{"id", "job", "started", "scheduled"}, Member: run},
+			expression.Variable{Name: "steps", Members: slices.Clone(n.steps), Fields: stepShape.Names(), Member: step})
+	}
+	if level >= option.Record {
+		scope.Record, scope.SecretFields = true, slices.Clone(n.fields.Secret)
+		scope.Variables = append(scope.Variables,
+			expression.Variable{Name: "source", Members: []string{"file", "line"}, Member: place, PerRecord: true},
+			expression.Variable{Name: "chunk", Members: []string{"number"}, Member: place})
+	}
+	return scope
+}
+
+// Used implements [option.Names].
+func (n *names) Used(uses expression.Uses, at func(int) option.Position) {
+	for _, use := range uses.Fields {
+		n.fields.Use(option.Name{Text: use.Name, At: at(use.Offset)})
+	}
+	for _, use := range uses.Variables {
+		if use.Name != "env" || use.Member == "" {
+			continue
+		}
+		if _, err := env(context.Background(), use.Member); err != nil && !n.doc.Lenient {
+			n.doc.Add(at(use.Offset), "%v", err)
+		} else if err != nil && !slices.Contains(n.unset, use.Member) {
+			n.unset = append(n.unset, use.Member)
+		}
+	}
+}
+
+func (n *names) param(_ context.Context, name string) (record.Value, error) {
+	p := n.params[slices.IndexFunc(n.params, func(p *param) bool { return p.name == name })]
+	if !p.known {
+		return record.Value{}, fmt.Errorf("the parameter %s %w", name, option.ErrUnset)
+	}
+	return p.value, nil
+}
+
+func env(_ context.Context, name string) (record.Value, error) {
+	value, ok := os.LookupEnv(name)
+	if !ok {
+		return record.Value{}, fmt.Errorf("the environment variable %s %w", name, option.ErrUnset)
+	}
+	return record.Text(value), nil
+}
+
+func run(ctx context.Context, name string) (record.Value, error) {
+	switch run := tranche.RunOf(ctx); {
+	case name == "job":
+		return record.Text(run.Job), nil
+	case name != "id":
+		return record.Time(run.Started), nil
+	case run.ID == "":
+		return record.Value{}, errors.New("the run has no id yet")
+	default:
+		return record.Text(run.ID), nil
+	}
+}
+
+var stepShape, _ = record.NewShape("status", "read", "written", "filtered", "failed", "waiting", "totals")
+
+func step(ctx context.Context, name string) (record.Value, error) {
+	for _, s := range tranche.RunOf(ctx).Steps {
+		if s.Name == name {
+			return record.Nested(new(stepShape.Record([]record.Value{
+				record.Text(string(s.Status)), record.Int(s.Read), record.Int(s.Written), record.Int(s.Filtered),
+				record.Int(s.Failed), record.Int(s.Waiting), record.Nested(s.Totals),
+			}))), nil
+		}
+	}
+	return record.Value{}, fmt.Errorf("the step %s has not run", name)
+}
+
+func place(ctx context.Context, name string) (record.Value, error) {
+	switch at := tranche.PlaceOf(ctx); {
+	case name == "number":
+		return record.Int(at.Chunk), nil
+	case at.File == "":
+		return record.Value{}, nil
+	case name == "file":
+		return record.Text(at.File), nil
+	default:
+		return record.Int(at.Line), nil
+	}
+}

@@ -1,0 +1,27 @@
+package jobfile
+
+import (
+	"strings"
+
+	"github.com/tranche/tranche/jobfile/internal/part"
+)
+
+// Reference returns every key of a job file with these connectors, in Markdown.
+func Reference(connectors ...Connector) string {
+	connectors = append([]Connector{fileConnector}, connectors...)
+	sections := []string{
+		jobKeys.Reference(), paramKeys.Reference(), stepKeys.Reference(), retryKeys.Reference(),
+		sourceKeys(connectors).Reference(), stageKeys(connectors).Reference(), sinkKeys(connectors).Reference(),
+	}
+	for _, c := range connectors {
+		sections = append(sections, referenceOf(c.Source), referenceOf(c.Stage), referenceOf(c.Sink))
+	}
+	return strings.Join(sections, "") + part.TypeKeys.Reference()
+}
+
+func referenceOf[T any](p *part.Part[T]) string {
+	if p == nil {
+		return ""
+	}
+	return p.Reference
+}

@@ -1,0 +1,76 @@
+package jobfile
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+)
+
+// stepReader gathers one step.
+type stepReader struct {
+	*compiler
+	name    option.Name
+	fields  *part.Fields
+	flow    part.Flow
+	options []tranche.StepOption
+	// nodes has the names that the step's stages and sinks have taken.
+	nodes map[string]bool
+}
+
+func (c *compiler) readStep(n option.Node) *stepReader {
+	s := &stepReader{compiler: c, fields: new(part.Fields), nodes: map[string]bool{"read": true}}
+	c.names.fields = s.fields
+	stepKeys.Read(n, s)
+	for _, m := range s.fields.Mistakes() {
+		c.doc.Add(m.Position, "%s", m.Message)
+	}
+	return s
+}
+
+func (s *stepReader) with(opt tranche.StepOption) { s.options = append(s.options, opt) }
+
+var stepKeys = option.Section[stepReader]{Title: "A step", Keys: []option.Key[stepReader]{
+	option.Of("name", label, "Its name in reports, and in `steps.NAME`.", func(s *stepReader, name option.Name) { s.name = name }).Required(),
+	option.Of("read", option.Raw("a source"), "Where the records come from.", (*stepReader).readSource).Required(),
+	option.Of("process", option.Raw("a list of stages"), "What is done to each record, in order.", (*stepReader).readStages),
+	option.Of("write", option.Raw("a sink, or a list of them"), "Where the records go. Without it, those that end well count as written.", (*stepReader).readSinks),
+	option.Of("chunk", option.Int(1, 1_000_000), "How many records are committed together. Default: 1000.",
+		func(s *stepReader, n int) { s.with(tranche.Chunk(n)) }),
+	option.Of("workers", option.Int(1, 1024), "How many chunks are worked on at once. Default: the number of CPUs.",
+		func(s *stepReader, n int) { s.with(tranche.Workers(n)) }),
+	option.Of("max_failed", maxFailed, "How many records may fail. The next one stops the step. Default: 0.", (*stepReader).with),
+	option.Of("retry", option.Raw("a map"), "How an outage is waited out.", (*stepReader).readRetry),
+}}
+
+var maxFailed = option.Scalar(`a number of records, a share such as "2%", or -1 for no limit`, func(text string) (tranche.StepOption, bool) {
+	if number, ok := strings.CutSuffix(text, "%"); ok {
+		percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+		return tranche.MaxFailedPercent(percent), err == nil && percent >= 0 && percent <= 100
+	}
+	n, err := strconv.Atoi(text)
+	return tranche.MaxFailed(n), err == nil && n >= -1
+})
+
+type retry struct {
+	attempts            int
+	backoff, maxBackoff time.Duration
+}
+
+var retryKeys = option.Section[retry]{Title: "`retry`", Keys: []option.Key[retry]{
+	option.Of("attempts", option.Int(1, math.MaxInt32), "How often in all the work is tried before the run fails. Default: 5.", func(r *retry, n int) { r.attempts = n }),
+	option.Of("backoff", option.Duration, "The first wait. Each doubles it, less up to half at random. Default: 200ms.", func(r *retry, d time.Duration) { r.backoff = d }),
+	option.Of("max_backoff", option.Duration, "The longest wait. Default: 30s, or `backoff` if that is longer.", func(r *retry, d time.Duration) { r.maxBackoff = d }),
+}}
+
+func (s *stepReader) readRetry(n option.Node) {
+	r := retry{5, 200 * time.Millisecond, 30 * time.Second}
+	if !retryKeys.Read(n, &r).Has("max_backoff") {
+		r.maxBackoff = max(r.maxBackoff, r.backoff)
+	}
+	s.with(tranche.Retry(r.attempts, r.backoff, r.maxBackoff))
+}
