@@ -1,6 +1,9 @@
 package core
 
-import "regexp"
+import (
+	"regexp"
+	"strings"
+)
 
 // Masked stands in for a password.
 const Masked = "xxxxx"
@@ -18,4 +21,9 @@ func init() { userPassword.Longest() }
 func Mask(text string) string {
 	text = userPassword.ReplaceAllString(text, "${1}"+Masked+"@")
 	return queryPassword.ReplaceAllString(text, "${1}"+Masked)
+}
+
+// IsMasked reports whether text has a URL whose password was hidden.
+func IsMasked(text string) bool {
+	return strings.Contains(text, ":"+Masked+"@") || strings.Contains(strings.ToLower(text), "password="+Masked)
 }

@@ -137,3 +137,11 @@ func appendCell[T string | []byte](dst []byte, text T, special *[256]bool) []byt
 	}
 	return append(dst, '"')
 }
+
+// Inert returns text that a spreadsheet cannot take for a formula.
+func Inert(text string) string {
+	if start := strings.TrimLeft(text, " \t\r\n"); start != "" && strings.ContainsRune("=+-@", rune(start[0])) {
+		return "'" + text
+	}
+	return text
+}

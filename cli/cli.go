@@ -1,0 +1,92 @@
+// Package cli is the tranche command, for programs that embed it.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	_ "time/tzdata" // zones must work on a machine that has no database of them
+
+	"github.com/spf13/cobra"
+
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/jobfile"
+)
+
+// app is what all commands share.
+type app struct {
+	stdout, stderr io.Writer
+	log            *slog.Logger
+	connectors     []jobfile.Connector
+
+	ledgerFlag string
+	json       bool
+	// began is set once the arguments have been accepted.
+	began bool
+}
+
+// Main runs the command that the process's arguments name, and returns its exit status.
+func Main() int {
+	a := &app{stdout: os.Stdout, stderr: os.Stderr, connectors: connectors()}
+	a.log = newLog(a.stderr, isTerminal(a.stderr))
+	ctx, release := onSignal(context.Background(), a.stderr)
+	defer release()
+	cmd, err := a.root().ExecuteContextC(ctx)
+	if err != nil && !a.began {
+		err = usage("%w\nsee: %s --help", err, cmd.CommandPath())
+	}
+	if err != nil && !errors.As(err, new(silent)) {
+		a.note("%s", printable(core.Mask(err.Error()), "\n\t"))
+	}
+	return exitStatus(ctx, err)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tranche",
+		Short: "Run batch jobs that can be killed at any moment and run again",
+		Long: `tranche moves records through the steps of a job file, and accounts for every one.
+If a run is cut off, the same command goes on from its last checkpoint.
+
+Exit status: 0 completed, 1 failed, 2 bad job file or usage, 4 another live process
+holds the run, 5 stopped by "tranche stop", 128+N stopped by signal N.`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := cmd.ValidateFlagGroups()
+			a.began = err == nil
+			return err
+		},
+	}
+	root.PersistentFlags().StringVar(&a.ledgerFlag, "ledger", "", "the ledger's `URL` (default $TRANCHE_LEDGER, or "+defaultLedger+")")
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON")
+	root.AddCommand(
+		a.runCommand(), a.checkCommand(), a.runsCommand(), a.statusCommand(), a.failuresCommand(),
+		a.resumeCommand(), a.redriveCommand(), a.stopCommand(), a.abandonCommand(), a.versionCommand(),
+	)
+	return root
+}
+
+// takes accepts exactly one argument, and names it when it is missing.
+func takes(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("%s takes one argument, %s, and was given %d", cmd.Name(), what, len(args))
+		}
+		return nil
+	}
+}
+
+// note tells the user something that is no result. There is nowhere to report a failure to do so.
+func (a *app) note(format string, args ...any) { _, _ = fmt.Fprintf(a.stderr, format+"\n", args...) }
+
+func printJSON[T any](w io.Writer, v T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
+}

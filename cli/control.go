@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/core"
+)
+
+const passwordHelp = "give again a parameter that holds a password, as `NAME=VALUE`"
+
+// runIDCommand returns a command whose one argument is an existing run.
+func (a *app) runIDCommand(name, short string, do func(context.Context, *tranche.Engine, tranche.Report) error) *cobra.Command {
+	return &cobra.Command{
+		Use: name + " ID", Short: short, Args: takes("the run's id"), ValidArgsFunction: a.completeRunID,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withEngine(cmd.Context(), false, func(e *tranche.Engine) error {
+				report, err := e.Status(cmd.Context(), args[0])
+				if err != nil {
+					return err
+				}
+				return do(cmd.Context(), e, report)
+			})
+		},
+	}
+}
+
+// recordedJob reads a run's job file again, and moves to the folder that the run was started in.
+func (a *app) recordedJob(run tranche.Report, pairs []string) (tranche.Job, *tranche.RunOptions, error) {
+	given, err := parseParams(pairs)
+	if err != nil {
+		return tranche.Job{}, nil, err
+	}
+	if run.File == "" {
+		return tranche.Job{}, nil, usage("run %s has no job file; use the program that started it", run.ID)
+	}
+	for name, value := range run.Params {
+		if _, again := given[name]; !again && core.IsMasked(value) {
+			return tranche.Job{}, nil, usage("run %s: the ledger does not keep the password in the parameter %s; give it again with -p %[2]s=VALUE", run.ID, name)
+		}
+	}
+	if err := os.Chdir(run.Dir); err != nil {
+		return tranche.Job{}, nil, fmt.Errorf("run %s was started in a folder that cannot be entered (%w); go to where its files are now, and use: tranche run JOB.yaml --id %[1]s", run.ID, err)
+	}
+	params := maps.Clone(run.Params)
+	maps.Copy(params, given)
+	job, _, err := a.compile(run.File, params)
+	return job, &tranche.RunOptions{Params: params, Log: a.log}, err
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	var flags attemptFlags
+	cmd := a.runIDCommand("resume", "Go on with a run, from any folder", func(ctx context.Context, e *tranche.Engine, run tranche.Report) error {
+		const why = "has completed already"
+		if run.Status == tranche.Completed {
+			run.Unchanged = true
+			return a.attempt(ctx, e, flags, new(tranche.RunOptions), why, func() (tranche.Report, error) { return run, nil })
+		}
+		job, opts, err := a.recordedJob(run, flags.params)
+		if err != nil {
+			return err
+		}
+		return a.attempt(ctx, e, flags, opts, why, func() (tranche.Report, error) { return e.Resume(ctx, job, run.ID, opts) })
+	})
+	flags.addTo(cmd, passwordHelp)
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return flags.check(cmd) }
+	return cmd
+}
+
+func (a *app) stopCommand() *cobra.Command {
+	return a.runIDCommand("stop", "Stop a run at its next checkpoint, and wait for that", func(ctx context.Context, e *tranche.Engine, run tranche.Report) error {
+		report, err := e.Stop(ctx, run.ID)
+		if err != nil {
+			return err
+		}
+		if report.Unchanged {
+			a.note("nothing to do: run %s is not running", run.ID)
+		}
+		return a.printReport(ctx, e, report, true)
+	})
+}
+
+func (a *app) abandonCommand() *cobra.Command {
+	var params []string
+	cmd := a.runIDCommand("abandon", "Give up an unfinished run, and remove its temporary files", func(ctx context.Context, e *tranche.Engine, run tranche.Report) error {
+		job, opts, jobErr := a.recordedJob(run, params)
+		if jobErr != nil {
+			job, opts = tranche.Job{}, nil
+		}
+		report, err := e.Abandon(ctx, job, run.ID, opts)
+		switch {
+		case err != nil:
+			return err
+		case report.Unchanged:
+			a.note("nothing to do: run %s was abandoned already", run.ID)
+		case jobErr != nil:
+			first, _, _ := strings.Cut(jobErr.Error(), "\n")
+			a.note("the run's temporary files (.tranche-*.tmp) and receipts are left, because its job cannot be read: %s", printable(first, ""))
+		}
+		return a.printReport(ctx, e, report, true)
+	})
+	cmd.Flags().StringArrayVarP(&params, "param", "p", nil, passwordHelp)
+	return cmd
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	return a.runIDCommand("status", "Print a run's report", func(ctx context.Context, e *tranche.Engine, run tranche.Report) error {
+		return a.printReport(ctx, e, run, true)
+	})
+}
+
+func (a *app) runsCommand() *cobra.Command {
+	var limit int
+	cmd := &cobra.Command{Use: "runs", Short: "List runs, newest first", Args: cobra.NoArgs}
+	cmd.Flags().IntVar(&limit, "limit", 50, "list at most `N` runs")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if limit < 1 {
+			return usage("--limit takes a number from 1")
+		}
+		runs := []tranche.Report{}
+		err := a.withEngine(cmd.Context(), false, func(e *tranche.Engine) (err error) {
+			runs, err = e.Runs(cmd.Context(), limit)
+			return err
+		})
+		if err != nil && !errors.Is(err, errNoLedger) {
+			return err
+		}
+		return a.printRuns(runs)
+	}
+	return cmd
+}

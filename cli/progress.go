@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+
+	"github.com/tranche/tranche"
+)
+
+const (
+	// logEvery is the time between lines of progress where there is no terminal.
+	logEvery = 5 * time.Second
+	// barSteps is a bar's resolution.
+	barSteps = 10_000
+)
+
+// progress shows each running step: as a bar on a terminal, and elsewhere in the log.
+type progress struct {
+	logger *slog.Logger
+	bars   *mpb.Progress // nil without a terminal
+
+	mu    sync.Mutex
+	steps map[string]*meter
+}
+
+// meter is one step's pace in this attempt.
+type meter struct {
+	mu            sync.Mutex
+	first, latest tranche.Progress
+	began, logged time.Time
+	bar           *mpb.Bar
+}
+
+func (a *app) newProgress() *progress {
+	p := &progress{logger: a.log, steps: map[string]*meter{}}
+	if isTerminal(a.stderr) {
+		p.bars = mpb.New(mpb.WithOutput(a.stderr), mpb.WithWidth(24), mpb.WithRefreshRate(100*time.Millisecond))
+		p.logger = newLog(p.bars, true)
+	}
+	return p
+}
+
+func (p *progress) log() *slog.Logger { return p.logger }
+
+func (p *progress) meterOf(now tranche.Progress) *meter {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	m := p.steps[now.Step]
+	if m == nil {
+		m = &meter{first: now, latest: now, began: time.Now(), logged: time.Now()}
+		if p.steps[now.Step] = m; p.bars != nil {
+			m.bar = p.bars.AddBar(barSteps, mpb.BarRemoveOnComplete(), mpb.PrependDecorators(decor.Name(now.Step+" ")),
+				mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return m.String() })))
+		}
+	}
+	return m
+}
+
+func (p *progress) update(now tranche.Progress) {
+	m := p.meterOf(now)
+	m.mu.Lock()
+	m.latest = now
+	rate, left := m.pace()
+	due := time.Since(m.logged) >= logEvery
+	if due {
+		m.logged = time.Now()
+	}
+	m.mu.Unlock()
+	if m.bar != nil {
+		m.bar.SetCurrent(int64(now.Share * barSteps))
+	} else if due {
+		attrs := []any{"run", now.Run, "step", now.Step, "read", now.Read, "failed", now.Failed, "per_second", rate}
+		if left > 0 {
+			attrs = append(attrs, "percent", int(100*now.Share), "left", left)
+		}
+		p.logger.Info("progress", attrs...)
+	}
+}
+
+// pace returns the records a second and, if it can be told, the time left.
+func (m *meter) pace() (rate int64, left time.Duration) {
+	spent := max(time.Since(m.began), time.Millisecond)
+	if gained := m.latest.Share - m.first.Share; gained > 0 {
+		left = time.Duration(float64(spent)*(1-m.latest.Share)/gained).Truncate(time.Second) + time.Second
+	}
+	return int64(float64(m.latest.Read-m.first.Read) / spent.Seconds()), left
+}
+
+func (m *meter) String() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	rate, left := m.pace()
+	text := fmt.Sprintf("%s read, %s/s, %s failed", humanize.Comma(m.latest.Read), humanize.Comma(rate), humanize.Comma(m.latest.Failed))
+	if left > 0 {
+		text += fmt.Sprintf(", %s left", left)
+	}
+	return text
+}
+
+func (p *progress) close() {
+	if p.bars == nil {
+		return
+	}
+	for _, m := range p.steps {
+		m.bar.Abort(true)
+	}
+	p.bars.Wait()
+}

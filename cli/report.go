@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/core"
+)
+
+// shownCauses is how many causes of failure a report lists.
+const shownCauses = 5
+
+// printReport leaves out the run's error unless withError is set, since a command that fails prints that itself.
+func (a *app) printReport(ctx context.Context, e *tranche.Engine, r tranche.Report, withError bool) error {
+	if a.json {
+		return printJSON(a.stdout, r)
+	}
+	var page bytes.Buffer
+	fmt.Fprintf(&page, "run %s of %s: %s", r.ID, r.Job, r.Status)
+	if r.Attempts > 1 {
+		fmt.Fprintf(&page, ", in attempt %d", r.Attempts)
+	} else if !r.Ended.IsZero() {
+		fmt.Fprintf(&page, ", after %s", r.Ended.Sub(r.Started).Round(10*time.Millisecond))
+	}
+	rows := [][]string{append([]string{"  step", "status"}, countTitles...)}
+	for _, step := range r.Steps {
+		rows = append(rows, append([]string{"  " + step.Name, string(step.Status)}, countCells(step.Counts)...))
+	}
+	page.WriteString("\n\n" + table(rows))
+	if r.Failed > 0 {
+		causes, err := e.Causes(ctx, r.ID, shownCauses)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(&page, "\n%s failed:\n%s", records(r.Failed), causeTable(causes, r.Failed))
+	}
+	if withError && r.Error != "" {
+		fmt.Fprintf(&page, "\nerror: %s\n", printable(r.Error, "\n\t"))
+	}
+	if next := a.nextCommands(r); next != nil {
+		page.WriteString("\n" + table(next))
+	}
+	_, err := page.WriteTo(a.stdout)
+	return err
+}
+
+var countTitles = []string{"read", "written", "filtered", "failed"}
+
+func countCells(c tranche.Counts) []string {
+	return []string{humanize.Comma(c.Read), humanize.Comma(c.Written), humanize.Comma(c.Filtered), humanize.Comma(c.Failed)}
+}
+
+func causeTable(causes []tranche.Cause, failed int64) string {
+	var rows [][]string
+	for _, cause := range causes {
+		failed -= cause.Count
+		example := describe(cause.First)
+		if cause.Count > 1 {
+			example = "first " + example
+		}
+		rows = append(rows, []string{"  " + humanize.Comma(cause.Count), cause.First.Step + "/" + cause.First.Stage, example})
+	}
+	if failed > 0 {
+		rows = append(rows, []string{"  " + humanize.Comma(failed), "", "for other causes"})
+	}
+	return table(rows)
+}
+
+func describe(f tranche.Failure) string {
+	place := "record " + strconv.FormatInt(f.Line, 10)
+	if f.File != "" {
+		place = fmt.Sprintf("%s:%d", f.File, f.Line)
+	}
+	return printable(fmt.Sprintf("%s: %.300s", place, f.Error), "")
+}
+
+func (a *app) nextCommands(r tranche.Report) (rows [][]string) {
+	add := func(purpose, command string) { rows = append(rows, []string{purpose + ":", a.command(command, r.ID)}) }
+	if r.Failed > 0 {
+		add("to list them", "failures")
+	}
+	switch r.Status {
+	case tranche.Completed:
+		if r.Failed > 0 {
+			add("to try them again", "redrive")
+		}
+	case tranche.Running:
+		add("to stop", "stop")
+	case tranche.Abandoned:
+	default:
+		add("to go on", "resume")
+	}
+	return rows
+}
+
+var plainWord = regexp.MustCompile(`^[\pL\pN_./:@=+,-]+$`)
+
+// command returns a command line that can be pasted into a shell.
+func (a *app) command(name string, args ...string) string {
+	words := []string{"tranche", name}
+	if a.ledgerFlag != "" {
+		words = append(words, "--ledger", core.Mask(a.ledgerFlag))
+	}
+	if len(args) > 0 && strings.HasPrefix(args[0], "-") {
+		words = append(words, "--")
+	}
+	words = append(words, args...)
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func (a *app) printRuns(runs []tranche.Report) error {
+	if a.json {
+		return printJSON(a.stdout, runs)
+	}
+	if len(runs) == 0 {
+		a.note("there are no runs in the ledger %s", core.Mask(a.ledgerURL()))
+		return nil
+	}
+	rows := [][]string{append([]string{"id", "job", "status", "started"}, countTitles...)}
+	for _, r := range runs {
+		rows = append(rows, append([]string{r.ID, r.Job, string(r.Status), r.Started.Local().Format(time.DateTime)}, countCells(r.Counts)...))
+	}
+	_, err := fmt.Fprint(a.stdout, table(rows))
+	return err
+}
+
+func table(rows [][]string) string {
+	var text strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		_, _ = fmt.Fprintln(columns, strings.Join(row, "\t")) // a builder takes all
+	}
+	_ = columns.Flush()
+	return text.String()
+}
+
+func records(n int64) string {
+	if n == 1 {
+		return "1 record"
+	}
+	return humanize.Comma(n) + " records"
+}
+
+// printable spells out control characters, but for those in keep, so that a record's text cannot drive a terminal.
+func printable(text, keep string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) && !strings.ContainsRune(keep, r) {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
