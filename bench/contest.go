@@ -1,0 +1,88 @@
+//go:build unix
+
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os/exec"
+	"runtime"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// entrant is one side of a contest. Only its process is timed.
+type entrant struct {
+	name   string
+	argv   []string
+	before func() error
+}
+
+type contest struct {
+	ours, peer entrant
+	// agree checks the outputs of the last pair.
+	agree func() error
+}
+
+type measure struct {
+	wall, cpu time.Duration
+	peak      int64 // bytes resident
+}
+
+func (e entrant) measure(ctx context.Context, dir string) (measure, error) {
+	if err := e.before(); err != nil {
+		return measure{}, err
+	}
+	// What the other side left unwritten must not be flushed on this one's time.
+	syscall.Sync() //nolint:errcheck // it has a result on some systems only
+	cmd := exec.CommandContext(ctx, e.argv[0], e.argv[1:]...)
+	cmd.Dir = dir
+	began := time.Now()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return measure{}, fmt.Errorf("%s: %w\n%s", e.name, err, out)
+	}
+	m := measure{wall: time.Since(began), cpu: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()}
+	if usage, ok := cmd.ProcessState.SysUsage().(*syscall.Rusage); ok {
+		if m.peak = int64(usage.Maxrss); runtime.GOOS != "darwin" { //nolint:unconvert // 32 bits on some systems
+			m.peak <<= 10
+		}
+	}
+	return m, nil
+}
+
+func (c contest) run(ctx context.Context, dir string, pairs int) error {
+	entrants := []entrant{c.ours, c.peer}
+	var all [2][]measure
+	var ratios []float64
+	for pair := range pairs + 1 {
+		var got [2]measure
+		for turn := range 2 {
+			side := (pair + turn) % 2
+			var err error
+			if got[side], err = entrants[side].measure(ctx, dir); err != nil {
+				return err
+			}
+		}
+		if pair > 0 {
+			all[0], all[1] = append(all[0], got[0]), append(all[1], got[1])
+			ratios = append(ratios, got[0].wall.Seconds()/got[1].wall.Seconds())
+		}
+	}
+	if err := c.agree(); err != nil {
+		return fmt.Errorf("the outputs differ: %w", err)
+	}
+	for side, e := range entrants {
+		var walls, cpus []time.Duration
+		var peak int64
+		for _, m := range all[side] {
+			walls, cpus, peak = append(walls, m.wall), append(cpus, m.cpu), max(peak, m.peak)
+		}
+		fmt.Printf("  %-8s %.2f s wall, %.2f s CPU, at most %d MiB\n", e.name, median(walls).Seconds(), median(cpus).Seconds(), peak>>20)
+	}
+	fmt.Printf("  ratio    %.2f (from %.2f to %.2f); the outputs agree\n", median(ratios), slices.Min(ratios), slices.Max(ratios))
+	return nil
+}
+
+func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -1,0 +1,90 @@
+//go:build unix
+
+// Bench runs tranche and a peer on one workload, in alternating pairs and as whole
+// processes, checks that their outputs agree, and prints the ratio of their times.
+//
+//	go run ./bench [-rows N] [-pairs N] WORKLOAD…
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+)
+
+// workloads each set up a contest in the bench's folder.
+var workloads = map[string]func(context.Context, *bench) (contest, error){
+	"files": filesContest,
+}
+
+// bench is a scratch folder with a tranche binary in it.
+type bench struct {
+	dir, tranche string
+	rows         int
+	cleanups     []func()
+}
+
+func main() {
+	rows := flag.Int("rows", 1_000_000, "the size of the input")
+	pairs := flag.Int("pairs", 7, "how many pairs to measure, after one that warms up")
+	dir := flag.String("dir", "", "where to make the scratch folder; it should be on a real disk (default: the system's temporary folder)")
+	flag.Parse()
+	if flag.NArg() == 0 || *pairs < 1 || slices.ContainsFunc(flag.Args(), func(name string) bool { return workloads[name] == nil }) {
+		fmt.Fprintln(os.Stderr, "name one or more workloads:", slices.Sorted(maps.Keys(workloads)))
+		os.Exit(2)
+	}
+	for _, name := range flag.Args() {
+		if err := run(name, *dir, *rows, *pairs); err != nil {
+			fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+			os.Exit(1)
+		}
+	}
+}
+
+func run(name, parent string, rows, pairs int) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	dir, err := os.MkdirTemp(parent, "tranche-bench-")
+	if err == nil {
+		dir, err = filepath.Abs(dir)
+	}
+	if err != nil {
+		return err
+	}
+	b := &bench{dir: dir, tranche: filepath.Join(dir, "tranche"), rows: rows}
+	defer func() {
+		for _, cleanup := range b.cleanups {
+			cleanup()
+		}
+		_ = os.RemoveAll(dir)
+	}()
+	build := exec.CommandContext(ctx, "go", "build", "-o", b.tranche, "github.com/tranche/tranche/cmd/tranche")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, out)
+	}
+	c, err := workloads[name](ctx, b)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%s: %d rows, %d pairs\n", name, rows, pairs)
+	return c.run(ctx, b.dir, pairs)
+}
+
+func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
+
+// job returns the entrant that runs a job file on a new ledger.
+func (b *bench) job(text string, before func() error) (entrant, error) {
+	return entrant{name: "tranche", argv: []string{b.tranche, "run", "job.yaml", "--ledger", "sqlite:ledger/ledger.db"}, before: func() error {
+		if err := os.RemoveAll(b.path("ledger")); err != nil {
+			return err
+		}
+		return before()
+	}}, os.WriteFile(b.path("job.yaml"), []byte(text), 0o600)
+}
