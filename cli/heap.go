@@ -3,19 +3,26 @@ package cli
 import (
 	"os"
 	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
 )
 
-// ballast is counted as live heap, but never touched, so it takes no memory itself.
-const ballast = 32 << 20
+// headroom is how much garbage may gather between collections while little is live.
+const headroom = 28 << 20
 
-// roomyHeap lets garbage grow by a fixed amount more between collections, until
-// release is called. A run keeps little and allocates much, so the collector
-// would otherwise run hundreds of times a second. A higher GOGC would do the
-// same, but multiply the memory of a job with large records.
-func roomyHeap() (release func()) {
-	var room []byte
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		room = make([]byte, ballast)
+// roomyHeap sets the collector's pace after each collection. A run keeps little
+// and allocates much, so by default it would collect hundreds of times a second.
+// A higher GOGC would help too, but multiply the memory of a job with large records.
+var roomyHeap = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		paceCollector(struct{}{})
 	}
-	return func() { runtime.KeepAlive(room) }
+})
+
+func paceCollector(struct{}) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(int(max(100, 100*headroom/max(live[0].Value.Uint64(), 4<<20))))
+	runtime.AddCleanup(new(*byte), paceCollector, struct{}{})
 }

@@ -128,7 +128,7 @@ func whyNotAgain(job tranche.Job, opts tranche.RunOptions) string {
 func (a *app) attempt(ctx context.Context, e *tranche.Engine, flags attemptFlags, opts *tranche.RunOptions,
 	why string, try func() (tranche.Report, error),
 ) error {
-	defer roomyHeap()()
+	roomyHeap()
 	shown := a.newProgress()
 	opts.Workers, opts.Log, opts.Progress = flags.workers, shown.log(), shown.update
 	report, err := try()

@@ -57,8 +57,8 @@ func (e *encoder) text(s string) {
 }
 
 func (e *encoder) value(v Value) {
-	e.number(int64(v.kind))
-	switch v.kind {
+	e.number(int64(v.Kind()))
+	switch v.Kind() {
 	case KindNull:
 	case KindInt, KindFloat, KindBool, KindDate:
 		e.number(v.num)
@@ -68,8 +68,8 @@ func (e *encoder) value(v Value) {
 		e.text(string(v.Bytes()))
 	case KindTime:
 		e.number(v.num)
-		e.number(int64(v.aux))
-		e.number(int64(v.offset))
+		e.number(int64(v.aux()))
+		e.number(int64(v.offset()))
 	case KindDecimal:
 		e.decimal(v.Decimal())
 	case KindList:
@@ -157,13 +157,13 @@ func (d *decoder) value(depth int) Value {
 	case KindNull:
 		return Value{}
 	case KindInt, KindFloat, KindBool, KindDate:
-		return Value{kind: kind, num: d.number()}
+		return Value{tag: uint64(kind), num: d.number()}
 	case KindText:
 		return Text(d.text())
 	case KindBytes:
 		return Bytes([]byte(d.text()))
 	case KindTime:
-		return Value{kind: kind, num: d.number(), aux: int32(d.number()), offset: int16(d.number())}
+		return Value{num: d.number(), tag: tagOf(kind, int32(d.number()), int16(d.number()))}
 	case KindDecimal:
 		return Exact(d.decimal())
 	case KindList:

@@ -145,6 +145,27 @@ func (d *Decimal) UnmarshalJSON(text []byte) error {
 }
 
 func (d Decimal) append(dst []byte) []byte {
+	if d.long != nil || d.exp > 0 || d.exp < -shortDigits {
+		return d.appendLong(dst)
+	}
+	var text [len("-0.") + shortDigits + 1]byte
+	i, rest := len(text), magnitude(d.coeff)
+	for place := d.exp; rest > 0 || place <= 0; place++ {
+		if place == 0 && d.exp < 0 {
+			i--
+			text[i] = '.'
+		}
+		i--
+		text[i], rest = '0'+byte(rest%10), rest/10
+	}
+	if d.coeff < 0 {
+		i--
+		text[i] = '-'
+	}
+	return append(dst, text[i:]...)
+}
+
+func (d Decimal) appendLong(dst []byte) []byte {
 	var scratch [20]byte
 	var digits []byte
 	negative := d.coeff < 0

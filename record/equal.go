@@ -9,10 +9,10 @@ import (
 // number, so 1.50 equals 1.5; times compare by instant; the order of a nested
 // record's fields does not matter. Other kinds never equal each other.
 func (v Value) Equal(w Value) bool {
-	if v.kind != w.kind {
+	if v.Kind() != w.Kind() {
 		return v.exact() && w.exact() && v.Decimal().Cmp(w.Decimal()) == 0
 	}
-	switch v.kind {
+	switch v.Kind() {
 	case KindText:
 		return v.Text() == w.Text()
 	case KindDecimal:
@@ -26,11 +26,11 @@ func (v Value) Equal(w Value) bool {
 	case KindRecord:
 		return v.Record().equal(w.Record())
 	default:
-		return v.num == w.num && v.aux == w.aux
+		return v.num == w.num && v.aux() == w.aux()
 	}
 }
 
-func (v Value) exact() bool { return v.kind == KindInt || v.kind == KindDecimal }
+func (v Value) exact() bool { return v.Kind() == KindInt || v.Kind() == KindDecimal }
 
 func (r *Record) equal(other *Record) bool {
 	if r.Len() != other.Len() {

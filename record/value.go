@@ -46,44 +46,52 @@ func (k Kind) String() string {
 type Value struct {
 	// Three words and no allocation for any scalar: a chunk's values sit in one
 	// slab. Only this file looks behind ptr, and only after checking kind.
-	_      [0]func()      // == would compare addresses; use Equal
-	ptr    unsafe.Pointer // text, bytes, list: the data; record: *Record; long decimal: *apd.Decimal
-	num    int64          // a length, the number's bits, days or seconds since 1970
-	aux    int32          // decimal: exponent; time: nanoseconds
-	offset int16          // time: minutes east of UTC
-	kind   Kind
+	_   [0]func()      // == would compare addresses; use Equal
+	ptr unsafe.Pointer // text, bytes, list: the data; record: *Record; long decimal: *apd.Decimal
+	num int64          // a length, the number's bits, days or seconds since 1970
+	// tag packs the kind, offset and aux: the compiler keeps a struct in
+	// registers only if it has at most four fields.
+	tag uint64
 }
+
+func tagOf(kind Kind, aux int32, offset int16) uint64 {
+	return uint64(kind) | uint64(uint16(offset))<<16 | uint64(uint32(aux))<<32
+}
+
+// aux is a decimal's exponent or a time's nanoseconds, and offset a time's minutes east of UTC.
+func (v Value) aux() int32    { return int32(v.tag >> 32) }
+func (v Value) offset() int16 { return int16(v.tag >> 16) }
 
 const secondsPerDay = 24 * 60 * 60
 
 // Text returns s as a value.
 func Text(s string) Value {
-	return Value{kind: KindText, ptr: unsafe.Pointer(unsafe.StringData(s)), num: int64(len(s))}
+	return Value{tag: uint64(KindText), ptr: unsafe.Pointer(unsafe.StringData(s)), num: int64(len(s))}
 }
 
 // Int returns n as a value. A whole number beyond 64 bits is a [Decimal].
-func Int(n int64) Value { return Value{kind: KindInt, num: n} }
+func Int(n int64) Value { return Value{tag: uint64(KindInt), num: n} }
 
 // Float returns f as a value.
-func Float(f float64) Value { return Value{kind: KindFloat, num: int64(math.Float64bits(f))} }
+func Float(f float64) Value { return Value{tag: uint64(KindFloat), num: int64(math.Float64bits(f))} }
 
 // Bool returns b as a value.
 func Bool(b bool) Value {
 	if b {
-		return Value{kind: KindBool, num: 1}
+		return Value{tag: uint64(KindBool), num: 1}
 	}
-	return Value{kind: KindBool}
+	return Value{tag: uint64(KindBool)}
 }
 
 // Exact returns d as a value.
 func Exact(d Decimal) Value {
-	return Value{kind: KindDecimal, ptr: unsafe.Pointer(d.long), num: d.coeff, aux: d.exp}
+	return Value{tag: tagOf(KindDecimal, d.exp, 0), ptr: unsafe.Pointer(d.long), num: d.coeff}
 }
 
 // Date returns the calendar day that t shows in its own zone.
 func Date(t time.Time) Value {
 	y, m, d := t.Date()
-	return Value{kind: KindDate, num: time.Date(y, m, d, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay}
+	return Value{tag: uint64(KindDate), num: time.Date(y, m, d, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay}
 }
 
 // Time returns the instant t with its offset from UTC. An offset that RFC 3339
@@ -93,17 +101,17 @@ func Time(t time.Time) Value {
 	if offset%60 != 0 || offset <= -secondsPerDay || offset >= secondsPerDay {
 		offset = 0
 	}
-	return Value{kind: KindTime, num: t.Unix(), aux: int32(t.Nanosecond()), offset: int16(offset / 60)}
+	return Value{tag: tagOf(KindTime, int32(t.Nanosecond()), int16(offset/60)), num: t.Unix()}
 }
 
 // Bytes returns b as a value. The caller must not change b afterwards.
 func Bytes(b []byte) Value {
-	return Value{kind: KindBytes, ptr: unsafe.Pointer(unsafe.SliceData(b)), num: int64(len(b))}
+	return Value{tag: uint64(KindBytes), ptr: unsafe.Pointer(unsafe.SliceData(b)), num: int64(len(b))}
 }
 
 // List returns the items as a value. The caller must not change them afterwards.
 func List(items ...Value) Value {
-	return Value{kind: KindList, ptr: unsafe.Pointer(unsafe.SliceData(items)), num: int64(len(items))}
+	return Value{tag: uint64(KindList), ptr: unsafe.Pointer(unsafe.SliceData(items)), num: int64(len(items))}
 }
 
 // Nested returns r as a value, or null if r is nil. The caller must not change r afterwards.
@@ -111,18 +119,18 @@ func Nested(r *Record) Value {
 	if r == nil {
 		return Value{}
 	}
-	return Value{kind: KindRecord, ptr: unsafe.Pointer(r)}
+	return Value{tag: uint64(KindRecord), ptr: unsafe.Pointer(r)}
 }
 
 // Kind returns the value's type.
-func (v Value) Kind() Kind { return v.kind }
+func (v Value) Kind() Kind { return Kind(v.tag) }
 
 // IsNull reports whether v is null.
-func (v Value) IsNull() bool { return v.kind == KindNull }
+func (v Value) IsNull() bool { return v.Kind() == KindNull }
 
 // Text returns a text value's string. [Value.String] spells any kind.
 func (v Value) Text() string {
-	if v.kind != KindText {
+	if v.Kind() != KindText {
 		return ""
 	}
 	return unsafe.String((*byte)(v.ptr), v.num)
@@ -130,7 +138,7 @@ func (v Value) Text() string {
 
 // Int returns an int value's number.
 func (v Value) Int() int64 {
-	if v.kind != KindInt {
+	if v.Kind() != KindInt {
 		return 0
 	}
 	return v.num
@@ -138,39 +146,39 @@ func (v Value) Int() int64 {
 
 // Float returns a float value's number.
 func (v Value) Float() float64 {
-	if v.kind != KindFloat {
+	if v.Kind() != KindFloat {
 		return 0
 	}
 	return math.Float64frombits(uint64(v.num))
 }
 
 // Bool reports whether v is true.
-func (v Value) Bool() bool { return v.kind == KindBool && v.num != 0 }
+func (v Value) Bool() bool { return v.Kind() == KindBool && v.num != 0 }
 
 // Decimal returns a decimal or int value's number.
 func (v Value) Decimal() Decimal {
-	if v.kind != KindDecimal && v.kind != KindInt {
+	if v.Kind() != KindDecimal && v.Kind() != KindInt {
 		return Decimal{}
 	}
-	return Decimal{long: (*apd.Decimal)(v.ptr), coeff: v.num, exp: v.aux}
+	return Decimal{long: (*apd.Decimal)(v.ptr), coeff: v.num, exp: v.aux()}
 }
 
 // Time returns a time value's instant, or the start of a date in UTC.
 func (v Value) Time() time.Time {
 	switch {
-	case v.kind == KindDate:
+	case v.Kind() == KindDate:
 		return time.Unix(v.num*secondsPerDay, 0).UTC()
-	case v.kind != KindTime:
+	case v.Kind() != KindTime:
 		return time.Time{}
-	case v.offset == 0:
-		return time.Unix(v.num, int64(v.aux)).UTC()
+	case v.offset() == 0:
+		return time.Unix(v.num, int64(v.aux())).UTC()
 	}
-	return time.Unix(v.num, int64(v.aux)).In(time.FixedZone("", int(v.offset)*60))
+	return time.Unix(v.num, int64(v.aux())).In(time.FixedZone("", int(v.offset())*60))
 }
 
 // Bytes returns a bytes value's content, which the caller must not change.
 func (v Value) Bytes() []byte {
-	if v.kind != KindBytes {
+	if v.Kind() != KindBytes {
 		return nil
 	}
 	return unsafe.Slice((*byte)(v.ptr), v.num)
@@ -178,7 +186,7 @@ func (v Value) Bytes() []byte {
 
 // List returns a list value's items, which the caller must not change.
 func (v Value) List() []Value {
-	if v.kind != KindList {
+	if v.Kind() != KindList {
 		return nil
 	}
 	return unsafe.Slice((*Value)(v.ptr), v.num)
@@ -186,7 +194,7 @@ func (v Value) List() []Value {
 
 // Record returns a nested record. Values share it: clone it before changing it.
 func (v Value) Record() *Record {
-	if v.kind != KindRecord {
+	if v.Kind() != KindRecord {
 		return nil
 	}
 	return (*Record)(v.ptr)

@@ -16,8 +16,8 @@ var mayBeGrouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
 var plainSpaces = strings.NewReplacer("\u00a0", " ", "\u202f", " ")
 
 func (t *Type) parseInt(text string) (record.Value, error) {
-	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return record.Int(n), nil
+	if n, err := strconv.Atoi(text); err == nil {
+		return record.Int(int64(n)), nil
 	}
 	d, err := t.parseDecimal(text)
 	if err != nil {

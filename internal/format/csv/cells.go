@@ -1,8 +1,10 @@
 package csv
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 	"strings"
 
 	"github.com/tranche/tranche/internal/format"
@@ -19,6 +21,9 @@ var (
 // cells appends a row's values to dst. After an error, dst ends before the cell at fault.
 func (d *dialect) cells(dst []string, row string) ([]string, error) {
 	for len(dst) < mostColumns {
+		if dst, row = d.plainCells(dst, row); len(dst) >= mostColumns {
+			break
+		}
 		row = row[d.skipSpace(row, 0):]
 		var cell string
 		var end int
@@ -45,6 +50,24 @@ func (d *dialect) cells(dst []string, row string) ([]string, error) {
 		row = row[end+1:]
 	}
 	return dst, errTooWide
+}
+
+// plainCells takes from the start of row the cells that need no unquoting or
+// trimming, but never the last. It finds the separators eight bytes at a time.
+func (d *dialect) plainCells(dst []string, row string) (_ []string, rest string) {
+	const ones, lows = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	start := 0
+	for i := 0; i+8 <= len(row) && len(dst) < mostColumns; i += 8 {
+		word := binary.LittleEndian.Uint64([]byte(row[i:i+8])) ^ uint64(d.separator)*ones
+		for found := ^((word&lows + lows) | word | lows); found != 0; found &= found - 1 {
+			end := i + bits.TrailingZeros64(found)/8
+			if end > start && (row[start] <= '"' || row[end-1] <= ' ') {
+				return dst, row[start:]
+			}
+			dst, start = append(dst, row[start:end]), end+1
+		}
+	}
+	return dst, row[start:]
 }
 
 // fits reports whether each cell's column is beyond doubt. An empty cell too

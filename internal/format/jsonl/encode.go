@@ -20,10 +20,14 @@ type encoder struct {
 	plans   map[*record.Shape][]member
 }
 
+const shortKey = 16
+
 type member struct {
-	name  string
-	key   []byte // quoted, with the comma before it and the colon after
-	place int    // in the shape, or -1
+	name string
+	key  []byte // quoted, with the comma before it and the colon after
+	// short is the start of key, since copying a fixed length takes no call.
+	short [shortKey]byte
+	place int // in the shape, or -1
 }
 
 func (e *encoder) plan(shape *record.Shape) ([]member, error) {
@@ -40,7 +44,8 @@ func (e *encoder) plan(shape *record.Shape) ([]member, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the field name %s is not UTF-8", format.Quote(name))
 		}
-		members[i] = member{name, append(key, ':'), shape.Index(name)}
+		members[i] = member{name: name, key: append(key, ':'), place: shape.Index(name)}
+		copy(members[i].short[:], members[i].key)
 	}
 	if len(e.plans) == mostShapes {
 		clear(e.plans)
@@ -61,7 +66,12 @@ func (e *encoder) encode(dst []byte, r *record.Record) (_ []byte, err error) {
 	dst = append(dst, '{')
 	for i := range e.members {
 		m := &e.members[i]
-		dst = append(dst, m.key...)
+		if n := len(dst); len(m.key) <= shortKey && cap(dst)-n >= shortKey {
+			*(*[shortKey]byte)(dst[n : n+shortKey]) = m.short
+			dst = dst[:n+len(m.key)]
+		} else {
+			dst = append(dst, m.key...)
+		}
 		if m.place < 0 {
 			dst = append(dst, "null"...)
 		} else if dst, err = values[m.place].AppendJSON(dst); err != nil {
