@@ -1,0 +1,77 @@
+version: "2"
+
+linters:
+  default: standard
+  enable: [bodyclose, depguard, errorlint, gocritic, misspell, nolintlint, revive, rowserrcheck, unconvert, usetesting]
+  settings:
+    revive:
+      rules:
+        - name: exported
+        - name: package-comments
+        - name: indent-error-flow
+        - name: superfluous-else
+        - name: unreachable-code
+        - name: redefines-builtin-id
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports point down the table of rooms in docs/architecture.md. Each rule
+    # lists the rooms that its own may import. Tests may import any.
+    depguard:
+      rules:
+        ground-floor:
+          files: ["**/record/*.go", "**/internal/core/*.go", "**/internal/nearest/*.go", "!$test"]
+          deny: [{pkg: github.com/tranche/tranche, desc: the ground floor imports no other room}]
+        parts:
+          files: ["**/internal/ledger/**", "**/internal/expression/**", "**/internal/format/**", "**/internal/bind/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/tranche/tranche, desc: imports point down}]
+          allow:
+            - github.com/tranche/tranche/record
+            - github.com/tranche/tranche/internal/core
+            - github.com/tranche/tranche/internal/nearest
+            - github.com/tranche/tranche/internal/format
+        engine:
+          files: ["**/internal/engine/**", "**/internal/flow/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/tranche/tranche, desc: imports point down}]
+          allow:
+            - github.com/tranche/tranche/record
+            - github.com/tranche/tranche/internal/core
+            - github.com/tranche/tranche/internal/ledger
+            - github.com/tranche/tranche/internal/engine
+        root:
+          files: ["${config-path}/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/tranche/tranche, desc: imports point down}]
+          allow:
+            - github.com/tranche/tranche/record
+            - github.com/tranche/tranche/internal/core
+            - github.com/tranche/tranche/internal/bind
+            - github.com/tranche/tranche/internal/ledger
+            - github.com/tranche/tranche/internal/engine
+            - github.com/tranche/tranche/internal/flow
+        connectors:
+          files: ["${config-path}/connector/**", "!$test"]
+          deny:
+            - {pkg: github.com/tranche/tranche/internal/ledger, desc: a connector uses the public API}
+        below-the-job-file:
+          files: ["${config-path}/connector/**", "${config-path}/ledger/**", "!$test"]
+          deny:
+            - {pkg: github.com/tranche/tranche/internal/engine, desc: use the public API}
+            - {pkg: github.com/tranche/tranche/internal/flow, desc: use the public API}
+            - {pkg: github.com/tranche/tranche/jobfile, desc: imports point down}
+            - {pkg: github.com/tranche/tranche/tranchetest, desc: imports point down}
+        below-the-command:
+          files: ["$all", "!${config-path}/cmd/**", "!${config-path}/examples/**", "!$test"]
+          deny: [{pkg: github.com/tranche/tranche/cli, desc: imports point down}]
+  exclusions:
+    rules:
+      - {path: _test\.go, linters: [errcheck], text: "Close"}
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt]
