@@ -82,7 +82,7 @@ func (t *trial) crash(n int, then func() error) error {
 
 // sleepThroughTakeover wakes the owner once its successor is under way, and lets that one finish last.
 func sleepThroughTakeover(t *trial, n int) error {
-	const underWay = 14
+	underWay := (t.effects - n) * 2 / 3
 	paused, wake, ended := make(chan struct{}), make(chan struct{}), make(chan error, 1)
 	successor := func() {
 		asleep := false

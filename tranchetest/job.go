@@ -43,11 +43,11 @@ func survives(t *testing.T, fresh func(*testing.T) JobCase) error {
 		return err
 	}
 	defer func() { _ = l.Close() }()
+	var effects []string
 	run := func(strike func(*trial) error) (string, error) {
-		trial := &trial{ctx: t.Context(), engine: tranche.NewEngine(l), id: rand.Text(), disk: newDisk(), JobCase: fresh(t)}
+		trial := &trial{ctx: t.Context(), engine: tranche.NewEngine(l), id: rand.Text(), disk: newDisk(), effects: len(effects), JobCase: fresh(t)}
 		return trial.run(strike)
 	}
-	var effects []string
 	clean, err := run(func(trial *trial) error {
 		_, _ = trial.attempt(0, func(_ int, effect string) error { // the next attempt reports any error
 			effects = append(effects, effect)
@@ -82,6 +82,8 @@ type trial struct {
 	engine *tranche.Engine
 	id     string
 	disk   *disk
+	// effects is how many a clean run has.
+	effects int
 	// redriving is set once the run has completed, if it is the redrive that is on trial.
 	redriving bool
 }

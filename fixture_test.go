@@ -1,0 +1,132 @@
+package tranche_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/connector/file"
+	"github.com/tranche/tranche/ledger/sqlite"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// fixture is an engine with a folder of its own.
+type fixture struct {
+	*testing.T
+	*tranche.Engine
+	dir string
+}
+
+func newFixture(t *testing.T) *fixture {
+	dir := t.TempDir()
+	l, err := sqlite.Open(t.Context(), filepath.Join(dir, "ledger", "ledger.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = l.Close() })
+	return &fixture{t, tranche.NewEngine(l), dir}
+}
+
+func (f *fixture) path(name string) string { return filepath.Join(f.dir, name) }
+
+// numbers writes the lines 1 to n to in.txt, with an x before the bad ones.
+func (f *fixture) numbers(n int, bad ...int) tranche.Flow[int] {
+	var text strings.Builder
+	for i := 1; i <= n; i++ {
+		if slices.Contains(bad, i) {
+			text.WriteByte('x')
+		}
+		fmt.Fprintln(&text, i)
+	}
+	if err := os.WriteFile(f.path("in.txt"), []byte(text.String()), 0o600); err != nil {
+		f.Fatal(err)
+	}
+	return tranche.From(file.Lines[int](f.path("in.txt")))
+}
+
+func (f *fixture) out(name string) tranche.Sink[int] { return file.Write[int](f.path(name)) }
+
+// read returns nil if there is no such file.
+func (f *fixture) read(name string) (numbers []int) {
+	text, _ := os.ReadFile(f.path(name))
+	for _, line := range strings.Fields(string(text)) {
+		n, _ := strconv.Atoi(line)
+		numbers = append(numbers, n)
+	}
+	return numbers
+}
+
+func (f *fixture) run(steps ...tranche.Step) (tranche.Report, error) {
+	return f.Run(f.Context(), jobOf(steps...), nil)
+}
+
+func (f *fixture) failedLines(id string) (lines []int) {
+	for failure, err := range f.Failures(f.Context(), id) {
+		if err != nil {
+			f.Fatal(err)
+		}
+		lines = append(lines, int(failure.Line))
+	}
+	return lines
+}
+
+func (f *fixture) temporaries() []string {
+	names, _ := filepath.Glob(f.path(".tranche-*"))
+	return names
+}
+
+func jobOf(steps ...tranche.Step) tranche.Job { return tranche.Job{Name: "test", Steps: steps} }
+
+func upTo(n int, without ...int) (numbers []int) {
+	for i := 1; i <= n; i++ {
+		if !slices.Contains(without, i) {
+			numbers = append(numbers, i)
+		}
+	}
+	return numbers
+}
+
+// failing returns a stage that ends in err for these numbers.
+func failing(err error, at ...int) func(context.Context, int) (int, error) {
+	return func(_ context.Context, n int) (int, error) {
+		if slices.Contains(at, n) {
+			return 0, err
+		}
+		return n, nil
+	}
+}
+
+type fataler interface {
+	Helper()
+	Fatalf(string, ...any)
+}
+
+func expect(t fataler, r tranche.Report, status tranche.Status, read, written, filtered, failed int64) {
+	t.Helper()
+	if want := (tranche.Counts{Read: read, Written: written, Filtered: filtered, Failed: failed}); r.Status != status || r.Counts != want {
+		t.Fatalf("got %s %+v (%s), want %s %+v", r.Status, r.Counts, r.Error, status, want)
+	}
+}
+
+func same[T comparable](t fataler, what string, got, want []T) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func mentions(t fataler, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Fatalf("got %v, want an error with %q", err, text)
+	}
+}
