@@ -15,7 +15,7 @@ func TestWhichRunIsMeant(t *testing.T) {
 	job := jobOf(f.numbers(10, 5).To("out", f.out("out.txt")).Step("load"))
 	job.Version = "1"
 	run := func(opts tranche.RunOptions) tranche.Report {
-		report, _ := f.Run(t.Context(), job, &opts)
+		report, _ := f.Engine.Run(t.Context(), job, &opts)
 		return report
 	}
 	check := func(what string, ok bool) {
@@ -29,7 +29,7 @@ func TestWhichRunIsMeant(t *testing.T) {
 	check("the unfinished run goes on", again.ID == first.ID && again.Attempts == 2)
 	other := run(tranche.RunOptions{Params: map[string]string{"a": "b"}})
 	check("other parameters are another run", other.ID != first.ID)
-	_, err := f.Run(t.Context(), job, &tranche.RunOptions{ID: other.ID})
+	_, err := f.Engine.Run(t.Context(), job, &tranche.RunOptions{ID: other.ID})
 	mentions(t, err, "other parameters")
 	_, err = f.Abandon(t.Context(), job, other.ID, nil)
 	check("abandoning removes that run's draft alone", err == nil && len(f.temporaries()) == 1)
@@ -69,10 +69,10 @@ func TestAHeldRunIsRefusedAndCanBeStopped(t *testing.T) {
 	var owner sync.WaitGroup
 	var stopped tranche.Report
 	var stopErr error
-	owner.Go(func() { stopped, stopErr = f.Run(ctx, job, nil) })
+	owner.Go(func() { stopped, stopErr = f.Engine.Run(ctx, job, nil) })
 	<-begun
 	for _, opts := range []*tranche.RunOptions{nil, {New: true}} {
-		if _, err := f.Run(t.Context(), job, opts); !errors.Is(err, tranche.ErrHeld) {
+		if _, err := f.Engine.Run(t.Context(), job, opts); !errors.Is(err, tranche.ErrHeld) {
 			t.Errorf("got %v, want ErrHeld", err)
 		}
 	}
@@ -139,7 +139,7 @@ func TestAPasswordIsNotStored(t *testing.T) {
 	f := newFixture(t)
 	url := "postgres://app:s3cret@db/orders"
 	job := jobOf(tranche.Map(f.numbers(1), "call", failing(errors.New("cannot reach "+url), 1)).Step("load"))
-	report, err := f.Run(t.Context(), job, &tranche.RunOptions{Params: map[string]string{"db": url}})
+	report, err := f.Engine.Run(t.Context(), job, &tranche.RunOptions{Params: map[string]string{"db": url}})
 	const masked = "postgres://app:xxxxx@db/orders"
 	mentions(t, err, masked)
 	mentions(t, errors.New(report.Error), masked)

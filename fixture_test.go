@@ -66,7 +66,7 @@ func (f *fixture) read(name string) (numbers []int) {
 }
 
 func (f *fixture) run(steps ...tranche.Step) (tranche.Report, error) {
-	return f.Run(f.Context(), jobOf(steps...), nil)
+	return f.Engine.Run(f.Context(), jobOf(steps...), nil)
 }
 
 func (f *fixture) failedLines(id string) (lines []int) {

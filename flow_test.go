@@ -167,7 +167,7 @@ func TestAWrongJobIsRefusedBeforeItIsRecorded(t *testing.T) {
 		"there is no source":      jobOf(tranche.Flow[int]{}.Step("a")),
 		"at least 1 record":       jobOf(flow.Step("a", tranche.Chunk(0))),
 	} {
-		_, err := f.Run(t.Context(), job, nil)
+		_, err := f.Engine.Run(t.Context(), job, nil)
 		if mentions(t, err, says); !errors.Is(err, tranche.ErrInvalid) {
 			t.Errorf("%v is not ErrInvalid", err)
 		}

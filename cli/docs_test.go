@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tranche/tranche/jobfile"
+)
+
+var update = flag.Bool("update", false, "rewrite docs/reference.md")
+
+func TestTheReferenceIsCurrent(t *testing.T) {
+	const path = "../docs/reference.md"
+	want := "# Every key of a job file\n\n<!-- Made from the keys' declarations by: go test ./cli -run Reference -update -->\n\n" +
+		"[The job file](job-file.md) explains how they fit together.\n\n" + strings.TrimSpace(jobfile.Reference(connectors()...)) + "\n"
+	if *update {
+		if err := os.WriteFile(path, []byte(want), 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, _ := os.ReadFile(path); string(got) != want {
+		t.Error("docs/reference.md is stale; run this test with -update")
+	}
+}
+
+func TestTheDocsHaveValidJobsAndLinks(t *testing.T) {
+	pages, _ := filepath.Glob("../docs/*.md")
+	jobs := 0
+	for _, page := range append(pages, "../README.md") {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, block := range regexp.MustCompile("(?s)```yaml\n(name:.*?)```").FindAllSubmatch(text, -1) {
+			path := filepath.Join(t.TempDir(), "job.yaml")
+			if err = os.WriteFile(path, block[1], 0o600); err == nil {
+				_, err = jobfile.Load(path, connectors()...)
+			}
+			if jobs++; err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+		for _, link := range regexp.MustCompile(`\]\(([\w./-]+)[)#]`).FindAllSubmatch(text, -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), string(link[1]))); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
+	if jobs == 0 {
+		t.Error("no job was found")
+	}
+}
+
+func TestTheREADMEsExample(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(filepath.Join(dir, "examples"), os.DirFS("../examples")); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.Command("tranche", "run", "examples/orders/job.yaml")
+	cmd.Dir = dir
+	out, err := cmd.Output()
+	readme, _ := os.ReadFile("../README.md")
+	if paragraphs := strings.Split(string(out), "\n\n"); err != nil || !strings.Contains(string(readme), paragraphs[1]+"\n\n"+paragraphs[2]) {
+		t.Errorf("the README does not show this (%v):\n%s", err, out)
+	}
+}
