@@ -32,7 +32,7 @@ type bench struct {
 
 func main() {
 	rows := flag.Int("rows", 1_000_000, "the size of the input")
-	pairs := flag.Int("pairs", 7, "how many pairs to measure, after one that warms up")
+	pairs := flag.Int("pairs", 9, "how many pairs to measure, after one that warms up")
 	dir := flag.String("dir", "", "where to make the scratch folder; it should be on a real disk (default: the system's temporary folder)")
 	flag.Parse()
 	if flag.NArg() == 0 || *pairs < 1 || slices.ContainsFunc(flag.Args(), func(name string) bool { return workloads[name] == nil }) {
