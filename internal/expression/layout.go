@@ -26,7 +26,7 @@ func parseLayout(layout string) (pieces []func(time.Time, []byte) []byte, _ erro
 			pieces = append(pieces, func(t time.Time, dst []byte) []byte { return t.AppendFormat(dst, part) })
 		case token == "H":
 			pieces = append(pieces, func(t time.Time, dst []byte) []byte { return strconv.AppendInt(dst, int64(t.Hour()), 10) })
-		case len(token) > 1 && token[0] == '[', strings.Contains(" -/.,:_'T", token) && len(token) == 1:
+		case len(token) > 1 && token[0] == '[', len(token) == 1 && strings.ContainsAny(token, " -/.,:_'T"):
 			text := strings.Trim(token, "[]")
 			pieces = append(pieces, func(_ time.Time, dst []byte) []byte { return append(dst, text...) })
 		default:
