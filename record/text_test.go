@@ -1,0 +1,28 @@
+package record
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// The lengths put each byte at every place of a word, and of the tail after the words.
+func TestPlainIsJustTheASCIIThatNeedsNoEscape(t *testing.T) {
+	if !plain("") {
+		t.Error("empty text is not plain")
+	}
+	for _, filler := range []string{" ", "!", "#", "]", "\x7f"} {
+		for length := 1; length <= 18; length++ {
+			for place := range length {
+				for c := range 256 {
+					text := strings.Repeat(filler, place) + string([]byte{byte(c)}) + strings.Repeat(filler, length-place-1)
+					quoted, err := jsontext.AppendQuote(nil, text)
+					if want := err == nil && string(quoted) == `"`+text+`"`; plain(text) != want {
+						t.Fatalf("plain(%q) = %t", text, !want)
+					}
+				}
+			}
+		}
+	}
+}
