@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/expression"
 	"github.com/tranche/tranche/jobfile/internal/option"
 	"github.com/tranche/tranche/jobfile/internal/part"
 	"github.com/tranche/tranche/record"
@@ -107,7 +108,7 @@ func renameStage(e *stageEntry, n option.Node) part.Stage {
 	e.fields.Rename(from, to)
 	old, nested := option.Texts(from), dotted(from)
 	for i := range old {
-		if slices.Contains(e.fields.Secret, old[i]) {
+		if (expression.Scope{SecretFields: e.fields.Secret}).IsSecret(old[i]) {
 			e.fields.Secret = append(e.fields.Secret, to[i].Text)
 		}
 	}

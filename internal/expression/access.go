@@ -36,7 +36,10 @@ func (c *compiler) member(t *ast.MemberNode) *node {
 	key := c.compile(&t.Property)
 	n := over(object, key)
 	if spelt && object.field != "" {
-		n.field = object.field + "." + name.Value
+		n.field, n.plainField = object.field+"."+name.Value, object.plainField
+		if n.plainField && !c.scope.IsSecret(n.field) {
+			n.traits &^= secret // the secret is in another field of the object
+		}
 	}
 	n.eval = func(f frame) (record.Value, error) {
 		v, k, err := both(f, object, key)

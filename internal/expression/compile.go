@@ -45,7 +45,7 @@ func (c *compiler) compile(tree *ast.Node) *node {
 	c.depth++
 	defer func() { c.depth-- }()
 	if c.nodes > maxNodes || c.depth > maxNesting {
-		n := c.mistake(*tree, "an expression may have at most %d parts, nested at most %d deep; divide it among several assignments of set", maxNodes, maxNesting)
+		n := c.mistake(*tree, "%s", tooManyParts)
 		c.tooLarge = true
 		return n
 	}

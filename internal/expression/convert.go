@@ -38,19 +38,33 @@ var conversions = []*function{
 			case a[0].Kind() == record.KindText && a[1].IsNull():
 				return parseMoment(a[0].Text())
 			}
-			return format.Type{Kind: record.KindDate, Layout: a[1].Text()}.Convert(a[0])
+			return readMoment(record.KindDate, a)
 		}},
 	{name: "time", params: []param{anyParam("value"), readLayout, optional(zoneParam)},
 		help: "As a time. The zone, by default UTC, is for text without an offset; the layout may be `\"\"`.", example: `time("2025-07-01 12:00:00", "", "Europe/Berlin") → "2025-07-01T12:00:00+02:00"`,
-		call: func(a args) (record.Value, error) {
-			return format.Type{Kind: record.KindTime, Layout: a[1].Text(), Zone: a[2].Text()}.Convert(a[0])
-		}},
+		call: func(a args) (record.Value, error) { return readMoment(record.KindTime, a) }},
 	{name: "type", params: oneValue, help: "The name of the value's type.", example: `type(1.5) → "decimal"`,
 		call: func(a args) (record.Value, error) { return record.Text(a[0].Kind().String()), nil }},
 }
 
 func convertTo(kind record.Kind) func(args) (record.Value, error) {
 	return func(a args) (record.Value, error) { return format.Type{Kind: kind}.Convert(a[0]) }
+}
+
+// readMoment blames a bad layout or zone before the value, since one from a
+// parameter must fail the run and not each record.
+func readMoment(kind record.Kind, a args) (record.Value, error) {
+	v, err := format.Type{Kind: kind, Layout: a[1].Text(), Zone: a[2].Text()}.Convert(a[0])
+	if err == nil {
+		return v, nil
+	}
+	if wrong := readLayout.check(a[1].Text()); wrong != nil {
+		return v, blame(1, wrong)
+	}
+	if wrong := zoneParam.check(a[2].Text()); wrong != nil {
+		return v, blame(2, wrong)
+	}
+	return v, err
 }
 
 // parseMoment reads a time if text has a clock in it, and otherwise a date.

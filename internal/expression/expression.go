@@ -6,6 +6,8 @@ package expression
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/tranche/tranche/record"
@@ -20,6 +22,14 @@ type Scope struct {
 	Variables    []Variable
 	// Now gives the result of now(). If it is nil, there is no such function.
 	Now func(context.Context) time.Time
+}
+
+// IsSecret reports whether a field, whose name may be dotted, is one of
+// SecretFields, lies within one or holds one.
+func (s Scope) IsSecret(field string) bool {
+	return slices.ContainsFunc(s.SecretFields, func(known string) bool {
+		return strings.HasPrefix(field+".", known+".") || strings.HasPrefix(known, field+".")
+	})
 }
 
 // Variable is a name that the caller supplies: one value, or a namespace.
@@ -105,7 +115,8 @@ func (e *Expression) Eval(ctx context.Context, r *record.Record) (record.Value, 
 	}
 	m := newMeter(e.locals)
 	defer m.release()
-	return e.root.eval(frame{ctx, r, m})
+	v, err := e.root.eval(frame{ctx, r, m})
+	return v, m.blame(e.root, err)
 }
 
 // Test evaluates a condition. Any result but a bool is an error.
@@ -115,5 +126,6 @@ func (e *Expression) Test(ctx context.Context, r *record.Record) (bool, error) {
 	}
 	m := newMeter(e.locals)
 	defer m.release()
-	return e.test(frame{ctx, r, m})
+	ok, err := e.test(frame{ctx, r, m})
+	return ok, m.blame(e.root, err)
 }

@@ -168,15 +168,18 @@ func (c *compiler) call(at ast.Node, name string, arguments []ast.Node) *node {
 	case fn.loop != nil:
 		return c.loop(at, fn, arguments)
 	}
-	return c.apply(fn, c.all(arguments))
+	return c.apply(at, fn, c.all(arguments))
 }
 
-func (c *compiler) apply(fn *function, operands []*node) *node {
+func (c *compiler) apply(at ast.Node, fn *function, operands []*node) *node {
 	n := over(operands...)
 	user := fn.name + "()"
 	if last := len(fn.params) - 1; fn.params[last].rest {
 		others := c.list(slices.Clone(operands[last:]))
-		others.tree = operands[last].tree
+		// Any of several may be the bad one, so an error names the whole call.
+		if others.tree = at; len(operands) == last+1 {
+			others.tree = operands[last].tree
+		}
 		operands = append(operands[:last], others)
 	}
 	for i, operand := range operands {

@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 
@@ -19,6 +20,8 @@ const (
 	maxWork   = 128 << 20
 	valueSize = 24
 )
+
+var tooManyParts = fmt.Sprintf("an expression may have at most %d parts, nested at most %d deep; divide it among several assignments of set", maxNodes, maxNesting)
 
 // meter holds the locals and the allowance of one evaluation. An expression
 // that has no loop, no let and nothing that grows runs without one.
@@ -54,6 +57,15 @@ func (m *meter) charge(v record.Value) bool {
 		}
 	}
 	return m.left >= 0
+}
+
+// blame lays a spent allowance on the whole expression. The part at which it
+// ran out may be a literal, though the record is what used it up.
+func (m *meter) blame(root *node, err error) error {
+	if err != nil && m.left < 0 {
+		return root.tooMuch()
+	}
+	return err
 }
 
 // built returns v, which n has just made, if the evaluation can afford it.

@@ -98,8 +98,8 @@ func (c *compiler) wholeRecord() *node {
 
 func (c *compiler) field(at ast.Node, name string) *node {
 	c.uses.Fields = append(c.uses.Fields, Use{Name: name, Offset: c.source.offset(at.Location())})
-	n := &node{traits: fromRecord, field: name}
-	if slices.Contains(c.scope.SecretFields, name) {
+	n := &node{traits: fromRecord, field: name, plainField: true}
+	if c.scope.IsSecret(name) {
 		n.traits |= secret
 	}
 	// The last position is a hint that is checked on every use. So workers can

@@ -43,6 +43,8 @@ type node struct {
 	tree   ast.Node
 	field  string // the dotted name, if the node is just a field
 	advice string // from the variable, if the node is just a member of one
+	// plainField is set if the value can only be the field's, with no default from ??.
+	plainField bool
 }
 
 func (t traits) is(other traits) bool { return t&other != 0 }

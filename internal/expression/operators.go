@@ -56,7 +56,7 @@ func (c *compiler) binary(t *ast.BinaryNode) *node {
 	case "endsWith":
 		return textTest(left, right, op, strings.HasSuffix)
 	case "matches":
-		return c.apply(matches, []*node{left, right})
+		return c.apply(t, matches, []*node{left, right})
 	default:
 		return arithmetic(left, right, op)
 	}

@@ -84,6 +84,8 @@ func (s *source) syntaxError(err error) error {
 	switch {
 	case message == "unexpected token EOF":
 		at.From, message = len(s.runes), "the expression ends too soon"
+	case strings.HasSuffix(message, "exceeds maximum allowed nodes"):
+		message = tooManyParts
 	case message == "literal not terminated":
 		message = "a quote is not closed"
 	case strings.HasPrefix(message, "unexpected token") && at.From < at.To && at.To <= len(s.runes):

@@ -186,6 +186,9 @@ func (c *compiler) loop(at ast.Node, fn *function, arguments []ast.Node) *node {
 		}
 		l := &loop{frame: f, items: items.List(), extra: third, hasExtra: len(arguments) > 2, body: body, slot: slot}
 		switch v, err := fn.loop(l); {
+		case l.err != nil && fn.name == "reduce" && body.is(secret):
+			// #acc was compiled before the body was known to put a secret into it.
+			return v, n.failWith(l.err, "reduce()")
 		case l.err != nil:
 			return v, l.err
 		case err != nil:

@@ -132,7 +132,7 @@ func parseDuration(text string) (record.Value, error) {
 		unsigned = "0s" + m[2]
 	}
 	d, err := time.ParseDuration(unsigned)
-	if err != nil {
+	if err != nil || d < 0 {
 		return record.Value{}, fmt.Errorf(`%q is not a duration such as "30d", "1h30m" or "500ms"`, shorten(text))
 	}
 	v := secondsOf(days*secondsPerDay, int64(d))
