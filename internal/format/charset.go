@@ -53,6 +53,19 @@ func CharsetOf(name string) (Charset, error) {
 	return Charset{Encoding: found, Legacy: true}, nil
 }
 
+// CheckStart refuses a text whose first two characters show it to be UTF-16
+// without a byte order mark, which can pass for UTF-8.
+func CheckStart(text []byte) error {
+	if len(text) < 4 || (text[0] == 0) == (text[1] == 0) || (text[0] == 0) != (text[2] == 0) || (text[1] == 0) != (text[3] == 0) {
+		return nil
+	}
+	name := "utf-16le"
+	if text[0] == 0 {
+		name = "utf-16be"
+	}
+	return &LineError{Line: 1, Err: fmt.Errorf("every other byte is zero, so this is not UTF-8 text; if it is UTF-16, set encoding to %s", name)}
+}
+
 // Encode respells UTF-8 text, or names the first character that the charset lacks.
 func (c Charset) Encode(text []byte) ([]byte, error) {
 	if c.Encoding == nil {

@@ -110,5 +110,12 @@ func (c *codec) misfit(text string, cells int) error {
 	case cells == c.width:
 		return fmt.Errorf("the row has a value after the last of the %d columns; name its column in the header or with columns", c.columns)
 	}
-	return fmt.Errorf("the row has %d fields where %d are expected; %s", cells, c.width, advice)
+	has, expected := fmt.Sprint(cells, " fields"), fmt.Sprint(c.width, " are")
+	if cells == 1 {
+		has = "1 field"
+	}
+	if c.width == 1 {
+		expected = "1 is"
+	}
+	return fmt.Errorf("the row has %s where %s expected; %s", has, expected, advice)
 }

@@ -36,10 +36,12 @@ func (c *codec) Decoder(records int) format.Decoder {
 	p := &parser{shared: &c.shapes, slab: format.Slab{Expected: records}}
 	return func(text string) (*record.Record, error) {
 		v, err := p.parse(text)
-		if err != nil {
+		switch {
+		case strings.HasPrefix(text, "["):
+			return nil, errors.New("the line starts a JSON array; JSON Lines has one object on each line, with no brackets or commas around them")
+		case err != nil:
 			return nil, err
-		}
-		if v.Kind() != record.KindRecord {
+		case v.Kind() != record.KindRecord:
 			return nil, fmt.Errorf("%s is not an object; JSON Lines has one object on each line", format.Quote(text))
 		}
 		return v.Record(), format.ApplyTypes(v.Record(), c.types)
