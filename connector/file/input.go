@@ -137,10 +137,10 @@ func (in *input) fill() (err error) {
 		return statErr
 	case now.Size() != in.opened.Size() || !now.ModTime().Equal(in.opened.ModTime()):
 		return fmt.Errorf("%s changed while it was being read; wait until it is whole, and run again to go on", in.path)
-	case err != nil && err != io.EOF:
+	case err != nil && !errors.Is(err, io.EOF):
 		return in.unreadable(err)
 	}
-	in.pending, in.atEOF = data[:n], err == io.EOF
+	in.pending, in.atEOF = data[:n], err != nil
 	return nil
 }
 

@@ -168,13 +168,17 @@ func (r *reader[T]) cut(ctx context.Context, limit int, until int64) (*cut[T], e
 		at, line = f.head.Length, line+int64(f.head.Lines)
 	}
 	longest := r.source.options.RecordLimit()
+	// A row is judged by this many bytes alone, or the fate of an unclosed quote
+	// would depend on how much happened to be read, which a resume changes.
+	window := longest + len("\r\n")
 	end := at + int(min(cutBytes, until-f.Offset-int64(at)))
 	for len(c.rows) < limit && at < end && (at < len(f.pending) || !f.atEOF) {
 		found, whole := format.Row{}, false
-		if at < len(f.pending) {
-			found, whole = f.codec.Split(f.pending[at:], f.atEOF)
+		seen := f.pending[at:min(at+window, len(f.pending))]
+		if len(seen) > 0 {
+			found, whole = f.codec.Split(seen, f.atEOF && len(seen) < window)
 		}
-		if whole && found.End > longest || !whole && len(f.pending)-at > longest+len("\r") {
+		if whole && found.End > longest || !whole && len(seen) == window {
 			if len(c.rows) > 0 {
 				break
 			}

@@ -61,10 +61,11 @@ func (s *source[T]) readHead(path string, data []byte, atEOF bool) (head format.
 		data, atEOF = data[:format.MaxHead], false
 	}
 	text := bytes.TrimPrefix(data, []byte(format.BOM))
-	if head.Format == format.CSV {
-		if head, err = csv.ReadHead(text, atEOF, s.options); err != nil {
-			return head, fmt.Errorf("%s:%w", path, err)
-		}
+	if err = format.CheckStart(text); err == nil && head.Format == format.CSV {
+		head, err = csv.ReadHead(text, atEOF, s.options)
+	}
+	if err != nil {
+		return head, fmt.Errorf("%s:%w", path, err)
 	}
 	head.Length += len(data) - len(text)
 	return head, nil
