@@ -50,7 +50,7 @@ func TestWhatTheSinkRefuses(t *testing.T) {
 	folder(t, map[string]string{"in.csv": places, "folder.csv/file": ""})
 	wantError(t, copyPlaces(t, "folder.csv"), "folder.csv is a folder")
 	wantError(t, copyPlaces(t, "in.csv/out.csv"), "a part of its path is a file")
-	wantError(t, copyPlaces(t, "out.csv", file.Columns("nmae")), `there is no column "nmae"; the columns are "id", "name"`)
+	wantError(t, copyPlaces(t, "out.csv", file.Columns("town")), `there is no column "town"; the columns are "id", "name"`)
 	wantError(t, copyPlaces(t, "out.csv", file.Encoding("ascii")), `in.csv:2: name: the file's encoding has no "ä"`)
 }
 

@@ -2,6 +2,7 @@ package file_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -71,7 +72,7 @@ func TestAnArchiveCutAtAnyByteIsRefused(t *testing.T) {
 	folder(t, nil)
 	for _, name := range []string{"in.txt.gz", "in.txt.zst"} {
 		first := compressed(t, name, "one\n")
-		whole := append(first, compressed(t, name, "two\n")...)
+		whole := slices.Concat(first, compressed(t, name, "two\n"))
 		for n := range len(whole) {
 			if n == len(first) {
 				continue // a whole archive of one part

@@ -99,7 +99,7 @@ func TestAStructComesBackFromJSONAndFromCells(t *testing.T) {
 func TestFieldNames(t *testing.T) {
 	type named struct {
 		HTTPStatus, ItemIDs, Line2 string
-		Both                       string `tranche:"ours" json:"theirs"`
+		Both                       string `tranche:"ours" json:"unused"`
 		JSON                       string `json:"theirs,omitempty"`
 		Unnamed                    string `json:",omitempty"`
 		Skipped                    func() `tranche:"-"`

@@ -59,6 +59,13 @@ func TestEachFormGivesTheSameRecords(t *testing.T) {
 	}
 }
 
+func TestAMarkInsideQuotesIsNotTheSeparator(t *testing.T) {
+	rows, err := read("id,\"x;y\"\n1,\"2;3\"\n4;5\n", format.Options{})
+	if err != nil || len(rows) != 2 || rows[0] != `{"id":"1","x;y":"2;3"}` || !strings.HasPrefix(rows[1], "3: the row has 1 field") {
+		t.Errorf("got %q (%v)", rows, err)
+	}
+}
+
 func TestColumnsAreNamed(t *testing.T) {
 	for want, o := range map[string]format.Options{
 		`{"x":"1","y":"2"}`:                   {Columns: []string{"x", "y"}},

@@ -158,7 +158,24 @@ func (r *reading) findWidth(records []sampleRow) {
 }
 
 func (r *reading) compare(other *reading) int {
-	return cmp.Or(cmp.Compare(r.matched, other.matched), cmp.Compare(r.agreeing, other.agreeing), cmp.Compare(r.split(), other.split()))
+	return cmp.Or(cmp.Compare(r.matched, other.matched), cmp.Compare(other.misquoted(), r.misquoted()),
+		cmp.Compare(r.agreeing, other.agreeing), cmp.Compare(r.split(), other.split()))
+}
+
+// misquoted returns 1 if the header has a quote outside a quoted cell, as it
+// does under a separator that only stands inside one, and else 0.
+func (r *reading) misquoted() int {
+	if len(r.rows) == 0 {
+		return 0
+	}
+	header := r.rows[r.header]
+	stray := func(cell string) bool {
+		return strings.Contains(cell, `"`) && !strings.Contains(header.text, `"`+strings.ReplaceAll(cell, `"`, `""`)+`"`)
+	}
+	if header.err != nil || slices.ContainsFunc(header.cells, stray) {
+		return 1
+	}
+	return 0
 }
 
 // split returns how many cells the separator makes of the header.
