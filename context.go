@@ -2,6 +2,7 @@ package tranche
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"time"
 
@@ -16,6 +17,8 @@ type Run struct {
 	Params  map[string]string
 	// Steps are the run's steps as they stood when the current one began.
 	Steps []StepReport
+	// Preview is set in a [Preview], where nothing may be changed.
+	Preview bool
 	// Log is never nil.
 	Log *slog.Logger
 }
@@ -30,6 +33,13 @@ func RunOf(ctx context.Context) Run {
 		return *run
 	}
 	return Run{Log: silent}
+}
+
+// Resource returns a function that gives a step's stages and sinks something to
+// share, such as connections or a child process. Open is called when it is first
+// asked for in an attempt at the step, and again only after an error. The result is closed when that attempt ends.
+func Resource[R io.Closer](open func(context.Context) (R, error)) func(context.Context) (R, error) {
+	return engine.Resource(open)
 }
 
 // Place is where a record stands.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tranche/tranche/internal/bind"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/record"
 )
@@ -62,6 +63,23 @@ func (f Failure) stored() (stored ledger.Failure, err error) {
 	return stored, err
 }
 
+// mergeEdit undoes what showing a failure as JSON did to the parts that were not edited.
+func mergeEdit(edit, was ledger.Failure) (ledger.Failure, error) {
+	if edit.Fields == nil && string(edit.Raw) == string([]rune(string(was.Raw))) {
+		edit.Raw = was.Raw
+	}
+	original, err := storedRecord(was)
+	if err != nil || original == nil || edit.Fields == nil {
+		return edit, err
+	}
+	edited, err := storedRecord(edit)
+	if err == nil {
+		bind.Restore(edited, original)
+		edit.Fields, err = record.Nested(edited).MarshalBinary()
+	}
+	return edit, err
+}
+
 // Failures yields a run's failed records, step by step and in source order. It ends after an error.
 func (e *Engine) Failures(ctx context.Context, id string) iter.Seq2[Failure, error] {
 	return func(yield func(Failure, error) bool) {
@@ -112,7 +130,7 @@ func (e *Engine) Causes(ctx context.Context, id string, limit int) ([]Cause, err
 // If edits is not nil, only the failures that it yields are redriven, each with
 // the Record or else the Raw that it has there. It may be run more than once.
 func (e *Engine) Redrive(ctx context.Context, job Job, id string, edits iter.Seq2[Failure, error], opts *RunOptions) (Report, error) {
-	var redrive ledger.Redrive
+	redrive := ledger.Redrive{Merge: mergeEdit}
 	if edits != nil {
 		redrive.Edits = func(yield func(ledger.Failure, error) bool) {
 			for edit, err := range edits {

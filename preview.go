@@ -15,6 +15,8 @@ import (
 // PreviewOptions says how much of a job [Preview] shows, and to whom. Any field may be left out.
 type PreviewOptions struct {
 	Params map[string]string
+	// Ledger, if set, is asked how far earlier runs have read. It is not changed.
+	Ledger *Ledger
 	// Limit, if not 0, is how many records each step reads.
 	Limit int64
 	// Written is given each record that a sink would get, and Failed each that a
@@ -52,8 +54,10 @@ func Preview(ctx context.Context, job Job, opts PreviewOptions) (Report, error) 
 				return opts.Failed(f)
 			},
 		}
-		scope := &Run{ID: run.ID, Job: run.Job, Started: run.Started, Params: run.Params, Steps: reportOf(run).Steps, Log: log}
-		counts, err := engine.Preview(context.WithValue(ctx, runKey{}, scope), plan, viewer)
+		scope := &Run{ID: run.ID, Job: run.Job, Started: run.Started, Params: run.Params, Steps: reportOf(run).Steps, Preview: true, Log: log}
+		ctx, leave := engine.WithScope(context.WithValue(ctx, runKey{}, scope), ledger.StoreOf(opts.Ledger).Marks(job.Name, plan.Name))
+		counts, err := engine.Preview(ctx, plan, viewer)
+		leave()
 		if err != nil {
 			return reportOf(run), fmt.Errorf("step %s: %w", plan.Name, err)
 		}

@@ -36,7 +36,7 @@ func (e entrant) measure(ctx context.Context, dir string) (measure, error) {
 		return measure{}, err
 	}
 	// What the other side left unwritten must not be flushed on this one's time.
-	syscall.Sync() //nolint:errcheck // it has a result on some systems only
+	syscall.Sync()
 	cmd := exec.CommandContext(ctx, e.argv[0], e.argv[1:]...)
 	cmd.Dir = dir
 	began := time.Now()

@@ -1,6 +1,7 @@
 package tranchetest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -26,6 +27,8 @@ type JobCase struct {
 	// Redrive, if set, is called after a clean run of the job, to mend what made
 	// records fail. The faults then strike the redrive.
 	Redrive func() error
+	// Ledger, if set, is used in place of a temporary one.
+	Ledger *tranche.Ledger
 }
 
 // Job checks that a job ends with the same outcome, counts and failures whatever
@@ -45,7 +48,8 @@ func survives(t *testing.T, fresh func(*testing.T) JobCase) error {
 	defer func() { _ = l.Close() }()
 	var effects []string
 	run := func(strike func(*trial) error) (string, error) {
-		trial := &trial{ctx: t.Context(), engine: tranche.NewEngine(l), id: rand.Text(), disk: newDisk(), effects: len(effects), JobCase: fresh(t)}
+		trial := &trial{ctx: t.Context(), id: rand.Text(), disk: newDisk(), effects: len(effects), JobCase: fresh(t)}
+		trial.engine = tranche.NewEngine(cmp.Or(trial.Ledger, l))
 		return trial.run(strike)
 	}
 	clean, err := run(func(trial *trial) error {

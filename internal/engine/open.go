@@ -15,25 +15,18 @@ func (p *pass) open(ctx context.Context, abort context.CancelCauseFunc) (reader 
 			return nil, err
 		}
 	}
-	err = p.retrier.do(ctx, func() (err error) {
-		if p.Pass.Number > 0 {
-			reader, err = p.openFailures()
-		} else {
-			reader, err = p.plan.Source.Open(ctx, p.at.Cursor)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
 	p.commits = &committer{attempt: p.Attempt, sync: func() error { return p.drafts.each(Draft.Sync) }, done: p.Progress, failed: abort}
 	p.commits.durable.Store(p.at.Records)
 	p.commits.journalled.Store(p.at.Records)
 	if n := len(p.journal); n > 0 {
 		p.commits.journalled.Store(p.journal[n-1].Start + p.journal[n-1].Records)
 	}
+	// The stores come first: opening them ends a former owner's transaction, which could hold up the source.
 	if err := p.openStores(ctx); err != nil {
-		return reader, err
+		return nil, err
+	}
+	if reader, err = p.openSource(ctx); err != nil {
+		return nil, err
 	}
 	if p.plan.calls() {
 		p.touch(p.commits.journalled.Load())
@@ -50,6 +43,20 @@ func (p *pass) open(ctx context.Context, abort context.CancelCauseFunc) (reader 
 	return reader, nil
 }
 
+// openSource may take long, so a run that is asked to stop does not wait for it.
+func (p *pass) openSource(ctx context.Context) (reader *Reader, err error) {
+	if p.Pass.Number > 0 {
+		return p.openFailures()
+	}
+	ctx, cancel := context.WithCancelCause(ctx) // a reader may keep it, so it ends with the pass
+	defer context.AfterFunc(p.Stop, func() { cancel(context.Cause(p.Stop)) })()
+	err = p.retrier.do(ctx, func() (err error) {
+		reader, err = p.plan.Source.Open(ctx, p.at.Cursor)
+		return err
+	})
+	return reader, err
+}
+
 // startAfresh frees a pass without committed records of all that it had noted,
 // so that the job may have changed in any way.
 func (p *pass) startAfresh(ctx context.Context) error {
@@ -59,10 +66,14 @@ func (p *pass) startAfresh(ctx context.Context) error {
 			delete(p.at.Sinks, node.Name)
 		}
 	}
-	if len(p.journal) == 0 {
-		p.at = ledger.Checkpoint{Pass: p.Pass}
+	if len(p.journal) > 0 {
+		return nil
 	}
-	return ctx.Err()
+	p.at = ledger.Checkpoint{Pass: p.Pass}
+	if p.Attempt.Run.Attempts == 1 {
+		return nil
+	}
+	return p.Attempt.Notes(p.Pass).Clear(ctx)
 }
 
 func (p *pass) openStores(ctx context.Context) (err error) {

@@ -76,6 +76,8 @@ func newPass(ctx context.Context, plan *Plan, s Setting) (p *pass, err error) {
 // Run takes a pass from its checkpoint to its end, and returns its last
 // checkpoint. If ctx ends, the open chunks are given up.
 func Run(ctx context.Context, plan *Plan, s Setting) (ledger.Checkpoint, error) {
+	ctx, leave := WithScope(ctx, s.Attempt.Notes(s.Pass))
+	defer leave()
 	p, err := newPass(ctx, plan, s)
 	if err == nil {
 		err = guard(func() error { return p.run(ctx) })

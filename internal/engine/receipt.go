@@ -14,6 +14,8 @@ const receiptVersion = 1
 // have passed yet. It is committed with their rows. Stores keep its JSON form.
 type receipt struct {
 	Version int `json:"v"`
+	// Commits counts the pass's transactions, so that a store that has lost some is found out.
+	Commits int64 `json:"commits"`
 	// Taken has a bit for each record from the position From on.
 	From    int64     `json:"from"`
 	Taken   []byte    `json:"taken"`
@@ -40,10 +42,11 @@ func (r receipt) marshal() []byte {
 	return data
 }
 
-// since returns a copy without what lies before a durable checkpoint.
-func (r receipt) since(position int64) receipt {
+// next returns the start of the next commit's receipt, without what lies before a durable checkpoint.
+func (r receipt) next(position int64) receipt {
 	from := max(r.From, position-position%8)
 	return receipt{
+		Commits: r.Commits + 1,
 		From:    from,
 		Taken:   slices.Clone(r.Taken[min(int64(len(r.Taken)), (from-r.From)/8):]),
 		Refused: slices.DeleteFunc(slices.Clone(r.Refused), func(f refusal) bool { return f.At < position }),

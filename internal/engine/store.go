@@ -2,7 +2,10 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,9 +30,9 @@ type store struct {
 	session Session // nil while there is no connection
 	// recovered is the receipt that the pass began with, and receipt the latest.
 	recovered, receipt receipt
-	// keeps is set if the store keeps receipts at all, and stamped once it has one of this pass.
+	// keeps is set if the store keeps receipts at all, and commits then counts those of this pass.
 	keeps   bool
-	stamped atomic.Bool
+	commits atomic.Int64
 	// stride is how many records the next write may hold, or 0 for any number.
 	stride int
 }
@@ -41,8 +44,14 @@ type member struct {
 	target string
 }
 
-// stampedMark ends the state of a sink whose store keeps a receipt.
-const stampedMark = "\x00receipt"
+// sinkState is what the checkpoint knows of a transactional sink.
+type sinkState struct {
+	Target  string `json:"target"`
+	Commits int64  `json:"commits"`
+}
+
+var errLostCommits = errors.New("the database lacks rows that this run has committed: it is another one, or has gone back to an earlier state; " +
+	"use the one that has them, or remove the run's rows and start again with --new")
 
 // findStores groups the transactional sinks by their stores.
 func (p *pass) findStores(ctx context.Context) (stores []*store, _ error) {
@@ -78,21 +87,23 @@ func (s *store) recover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if s.recovered, err = parseReceipt(stored); err != nil {
+		return err
+	}
 	for _, m := range s.members {
+		var was sinkState
 		state, known := s.pass.at.Sinks[m.node.Name]
-		was, stamped := strings.CutSuffix(string(state), stampedMark)
+		changed := known && (json.Unmarshal(state, &was) != nil || was.Target != m.target)
 		switch {
-		case known && was != m.target && (len(stored) > 0 || s.pass.at.Records > 0):
+		case changed && (len(stored) > 0 || s.pass.at.Records > 0):
 			return fmt.Errorf("%s: the sink changed, and part of its records are already written; change it back, or start again with --new", m.node.Name)
-		case stamped && len(stored) == 0:
-			return fmt.Errorf("%s: the database has no receipt of this run, so it is not the one that has the records so far; go back to that, or start again with --new", m.node.Name)
+		case was.Commits > s.recovered.Commits:
+			return s.name(errLostCommits)
 		}
 	}
-	s.keeps = stored != nil
-	s.stamped.Store(len(stored) > 0)
-	s.recovered, err = parseReceipt(stored)
-	s.receipt = s.recovered
-	return err
+	s.keeps, s.receipt = stored != nil, s.recovered
+	s.commits.Store(s.recovered.Commits)
+	return nil
 }
 
 func (s *store) connect(ctx context.Context) (stored []byte, err error) {
@@ -133,9 +144,7 @@ func (s *store) sinkSet() (set sinkSet) {
 
 func (s *store) states(into map[string][]byte) {
 	for _, m := range s.members {
-		if into[m.node.Name] = []byte(m.target); s.stamped.Load() {
-			into[m.node.Name] = []byte(m.target + stampedMark)
-		}
+		into[m.node.Name], _ = json.Marshal(sinkState{m.target, s.commits.Load()}) // text and a number always encode
 	}
 }
 
@@ -194,6 +203,9 @@ func (s *store) write(ctx context.Context, t *transaction) error {
 			// Only the reply to the commit was lost, if its receipt is there.
 			if err != nil || t.sent != nil && bytes.Equal(stored, t.sent) {
 				return err
+			}
+			if now, err := parseReceipt(stored); err != nil || now.Commits != s.commits.Load() {
+				return s.name(cmp.Or(err, errLostCommits))
 			}
 		}
 		err := t.try(ctx)

@@ -47,7 +47,7 @@ func (t *transaction) try(ctx context.Context) error {
 	if err := t.writeFrom(ctx, start); err != nil {
 		return err
 	}
-	t.next = t.receipt.since(t.pass.commits.durable.Load())
+	t.next = t.receipt.next(t.pass.commits.durable.Load())
 	t.eachOwing(func(c *chunk, record int32, _ int) { t.next.take(c.start + int64(record)) })
 	for _, f := range t.refused {
 		if f.At < t.end {
@@ -206,7 +206,9 @@ func (t *transaction) conclude() {
 	if t.sent != nil {
 		t.eachOwing(func(c *chunk, record int32, sink int) { c.slots[record].taken |= sinkBit(sink) })
 		t.receipt = t.next
-		t.stamped.Store(t.keeps)
+		if t.keeps {
+			t.commits.Store(t.next.Commits)
+		}
 	}
 	if t.verdict != nil {
 		t.verdict.apply(t.judged)

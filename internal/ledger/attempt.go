@@ -156,6 +156,9 @@ func (a *Attempt) End(ctx context.Context, e Ending) (Run, error) {
 			return err
 		}
 		ended = runs[0]
+		if err := settleNotes(ctx, tx, ended); err != nil {
+			return err
+		}
 		return a.post(ctx, tx, ended, e)
 	})
 	if err == nil {

@@ -137,6 +137,11 @@ func (a *Attempt) Commit(ctx context.Context, c Commit) error {
 		if err := a.noteFailures(ctx, tx, c); err != nil {
 			return err
 		}
+		if c.Phase == Done {
+			if err := a.Notes(c.Pass).dropPages(ctx, tx); err != nil {
+				return err
+			}
+		}
 		return a.updateJournal(ctx, tx, c)
 	})
 }

@@ -12,6 +12,8 @@ type Redrive struct {
 	// Edits yields the chosen failures, each with its step, its place and its
 	// new Fields or Raw. If it is nil, all are chosen as they are. It may be run more than once.
 	Edits iter.Seq2[Failure, error]
+	// Merge returns an edit as it is stored, given the failure that it replaces.
+	Merge func(edit, was Failure) (Failure, error)
 }
 
 // begin stores the edits with the choice, so that a redrive that is cut off
@@ -29,9 +31,18 @@ func (r *Redrive) begin(ctx context.Context, tx *sql.Tx, run Run) error {
 		if err != nil {
 			return err
 		}
-		err = changeOne(ctx, tx, &UnknownFailure{f}, `UPDATE tranche_failures SET redrive = $5, fields = $6, raw = $7
-			WHERE run = $1 AND step = $2 AND part = $3 AND place = $4 AND redrive <> $5`,
-			run.Seq, f.Step, f.Place.Part, f.Place.Record, number, f.Fields, f.Raw)
+		const unchosen = ` WHERE run = $1 AND step = $2 AND part = $3 AND place = $4 AND redrive <> $5`
+		args := []any{run.Seq, f.Step, f.Place.Part, f.Place.Record, number}
+		was, err := collect(ctx, tx, scanFailure, `SELECT `+failureColumns+` FROM tranche_failures`+unchosen, args...)
+		if err == nil && len(was) == 0 {
+			err = &UnknownFailure{f}
+		}
+		if err == nil {
+			f, err = r.Merge(f, was[0])
+		}
+		if err == nil {
+			_, err = tx.ExecContext(ctx, `UPDATE tranche_failures SET redrive = $5, fields = $6, raw = $7`+unchosen, append(args, f.Fields, f.Raw)...)
+		}
 		if err != nil {
 			return err
 		}

@@ -42,8 +42,13 @@ type Handle struct{ store *Store }
 // Close closes the ledger's connections. No run may be using it.
 func (h *Handle) Close() error { return h.store.db.Close() }
 
-// StoreOf returns what is behind a handle.
-func StoreOf(h *Handle) *Store { return h.store }
+// StoreOf returns what is behind a handle, or nil if there is none.
+func StoreOf(h *Handle) *Store {
+	if h == nil {
+		return nil
+	}
+	return h.store
+}
 
 // Store is an open ledger. It is safe for concurrent use.
 type Store struct {

@@ -95,3 +95,24 @@ CREATE TABLE tranche_outbox (
     name   TEXT NOT NULL,
     report TEXT NOT NULL
 );
+
+-- What a source keeps for itself until its step is done, such as a spooled result.
+CREATE TABLE tranche_notes (
+    run  BIGINT NOT NULL REFERENCES tranche_runs ON DELETE CASCADE,
+    step TEXT NOT NULL,
+    part BIGINT NOT NULL,
+    page BIGINT NOT NULL,
+    data {bytes},
+    PRIMARY KEY (run, step, part, page)
+);
+
+-- How far a job has read. A mark counts once its run has completed, and outlives that run.
+CREATE TABLE tranche_marks (
+    job     TEXT NOT NULL,
+    step    TEXT NOT NULL,
+    name    TEXT NOT NULL,
+    run     BIGINT NOT NULL,
+    settled BOOLEAN NOT NULL,
+    value   {bytes},
+    PRIMARY KEY (job, step, name, run)
+);

@@ -10,12 +10,14 @@ import (
 	"github.com/tranche/tranche/record"
 )
 
-// The library's types, for a job file's records.
-type (
-	Source = tranche.Source[*record.Record]
-	Sink   = tranche.Sink[*record.Record]
-	Flow   = tranche.Flow[*record.Record]
-)
+// Source is the library's, for a job file's records.
+type Source = tranche.Source[*record.Record]
+
+// Sink is the library's, for a job file's records.
+type Sink = tranche.Sink[*record.Record]
+
+// Flow is the library's, for a job file's records.
+type Flow = tranche.Flow[*record.Record]
 
 // Connector is what one key can stand for under read, process and write. Any part may be nil.
 type Connector struct {

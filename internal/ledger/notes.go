@@ -1,0 +1,122 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+)
+
+// Notes is a source's own space in the ledger, for one step of one run.
+type Notes struct {
+	store *Store
+	// attempt is nil in a preview, which only reads marks.
+	attempt *Attempt
+	job     string
+	pass    Pass
+}
+
+// Notes returns the notes of a pass's source.
+func (a *Attempt) Notes(p Pass) Notes { return Notes{a.store, a, a.Run.Job, p} }
+
+// Marks returns notes that have a step's marks and keep nothing. The store may be nil.
+func (s *Store) Marks(job, step string) Notes { return Notes{s, nil, job, Pass{Step: step}} }
+
+const ofNotes = `run = $1 AND step = $2 AND part = $3`
+
+func (n Notes) args(more ...any) []any {
+	return append([]any{n.attempt.Run.Seq, n.pass.Step, n.pass.Part}, more...)
+}
+
+// Write stores pages under their numbers, all or none.
+func (n Notes) Write(ctx context.Context, pages map[int64][]byte) error {
+	if n.attempt == nil {
+		return nil
+	}
+	return n.attempt.write(ctx, "notes", func(tx *sql.Tx) error {
+		for page, data := range pages {
+			_, err := tx.ExecContext(ctx, `INSERT INTO tranche_notes (run, step, part, page, data) VALUES ($1, $2, $3, $4, $5)
+				ON CONFLICT (run, step, part, page) DO UPDATE SET data = excluded.data`, n.args(page, data)...)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Read returns a page, or nil if there is none.
+func (n Notes) Read(ctx context.Context, page int64) ([]byte, error) {
+	if n.attempt == nil {
+		return nil, nil
+	}
+	return n.store.bytes(ctx, `SELECT data FROM tranche_notes WHERE `+ofNotes+` AND page = $4`, n.args(page)...)
+}
+
+// Mark returns what the newest completed run that moved this mark left, or nil.
+func (n Notes) Mark(ctx context.Context, name string) ([]byte, error) {
+	if n.store == nil {
+		return nil, nil
+	}
+	return n.store.bytes(ctx, `SELECT value FROM tranche_marks WHERE job = $1 AND step = $2 AND name = $3 AND settled
+		ORDER BY run DESC LIMIT 1`, n.job, n.pass.Step, name)
+}
+
+// MoveMark sets what the mark will be once the run has completed.
+func (n Notes) MoveMark(ctx context.Context, name string, value []byte) error {
+	if n.attempt == nil {
+		return nil
+	}
+	return n.attempt.write(ctx, "mark", func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `INSERT INTO tranche_marks (job, step, name, run, settled, value) VALUES ($1, $2, $3, $4, FALSE, $5)
+			ON CONFLICT (job, step, name, run) DO UPDATE SET value = excluded.value`, n.job, n.pass.Step, name, n.attempt.Run.Seq, value)
+		return err
+	})
+}
+
+// Clear takes back all that the source has noted in this run.
+func (n Notes) Clear(ctx context.Context) error {
+	return n.attempt.write(ctx, "clear notes", func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `DELETE FROM tranche_marks WHERE job = $1 AND step = $2 AND run = $3 AND NOT settled`,
+			n.job, n.pass.Step, n.attempt.Run.Seq)
+		if err != nil {
+			return err
+		}
+		return n.dropPages(ctx, tx)
+	})
+}
+
+func (n Notes) dropPages(ctx context.Context, tx *sql.Tx) error {
+	_, err := tx.ExecContext(ctx, `DELETE FROM tranche_notes WHERE `+ofNotes, n.args()...)
+	return err
+}
+
+// settleNotes makes a completed run's marks count, and drops what an abandoned one noted.
+func settleNotes(ctx context.Context, tx *sql.Tx, run Run) error {
+	statements := map[Status][]string{
+		Completed: {
+			`UPDATE tranche_marks SET settled = TRUE WHERE job = $1 AND run = $2`,
+			`DELETE FROM tranche_marks WHERE job = $1 AND run < $2 AND (step, name) IN (SELECT step, name FROM tranche_marks WHERE job = $1 AND run = $2)`,
+		},
+		Abandoned: {
+			`DELETE FROM tranche_marks WHERE job = $1 AND run = $2 AND NOT settled`,
+			`DELETE FROM tranche_notes WHERE run IN (SELECT seq FROM tranche_runs WHERE job = $1 AND seq = $2)`,
+			`DELETE FROM tranche_journal WHERE run IN (SELECT seq FROM tranche_runs WHERE job = $1 AND seq = $2)`,
+		},
+	}
+	for _, statement := range statements[run.Status] {
+		if _, err := tx.ExecContext(ctx, statement, run.Job, run.Seq); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) bytes(ctx context.Context, query string, args ...any) (data []byte, err error) {
+	err = s.read(ctx, func(tx *sql.Tx) error {
+		if err := tx.QueryRowContext(ctx, query, args...).Scan(&data); !errors.Is(err, sql.ErrNoRows) {
+			return err
+		}
+		return nil
+	})
+	return data, err
+}
