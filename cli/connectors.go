@@ -1,6 +1,9 @@
 package cli
 
-import "github.com/tranche/tranche/jobfile"
+import (
+	"github.com/tranche/tranche/jobfile"
+	"github.com/tranche/tranche/jobfile/sqljob"
+)
 
 // connectors lists what a job file can name besides files.
-func connectors() []jobfile.Connector { return nil }
+func connectors() []jobfile.Connector { return []jobfile.Connector{sqljob.Connector()} }

@@ -12,10 +12,17 @@ import (
 
 // dryRun prints the records that the sinks would get, as JSON Lines.
 func (a *app) dryRun(ctx context.Context, job tranche.Job, params map[string]string, limit int64, strict bool) error {
+	// The ledger knows how far earlier runs have read.
+	ledger, err := openLedger(ctx, a.ledgerURL(), false)
+	if err == nil {
+		defer func() { _ = ledger.Close() }()
+	} else if !errors.Is(err, errNoLedger) {
+		return err
+	}
 	out := bufio.NewWriter(a.stdout)
 	var lastStep, lastSink string
 	report, err := tranche.Preview(ctx, job, tranche.PreviewOptions{
-		Params: params, Limit: limit, Log: a.log,
+		Params: params, Ledger: ledger, Limit: limit, Log: a.log,
 		Written: func(step, sink string, r *record.Record) error {
 			if step != lastStep || sink != lastSink {
 				lastStep, lastSink = step, sink

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/ledger/postgres"
 	"github.com/tranche/tranche/ledger/sqlite"
 )
 
@@ -37,8 +38,11 @@ func (a *app) withEngine(ctx context.Context, create bool, do func(*tranche.Engi
 
 func openLedger(ctx context.Context, url string, create bool) (*tranche.Ledger, error) {
 	scheme, path, _ := strings.Cut(url, ":")
+	if scheme == "postgres" || scheme == "postgresql" {
+		return postgres.Open(ctx, url)
+	}
 	if scheme != "sqlite" || path == "" {
-		return nil, usage("the ledger must be sqlite:PATH, not %q", url)
+		return nil, usage("the ledger's URL must be sqlite:PATH or postgres://…")
 	}
 	path = strings.TrimPrefix(path, "//")
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && !create {

@@ -79,7 +79,7 @@ func (o *fileOptions) read(keys option.Section[fileOptions], n option.Node, chec
 func fileSource(n option.Node, fields *part.Fields) part.Source {
 	var o fileOptions
 	path := o.read(fileSourceKeys, n, format.Options.CheckRead)
-	fields.Declared, o.OnHeader = o.Columns, fields.Check
+	fields.Declared, fields.Types, o.OnHeader = o.Columns, slices.Clone(o.Types), fields.Check
 	for _, t := range o.Types {
 		if o.Columns != nil && !slices.ContainsFunc(o.Columns, func(name string) bool { return format.Fold(name) == format.Fold(t.Name) }) {
 			n.Mistake("types: %v", format.NoColumn(t.Name, o.Columns))

@@ -129,3 +129,29 @@ func (b *Binder[T]) CheckColumns(columns []string) error {
 	}
 	return nil
 }
+
+// KindOf returns the kind that a struct's field, or a scalar, has when it is not null. It is null if that is not known.
+func (b *Binder[T]) KindOf(name string) record.Kind {
+	t, p := reflect.TypeFor[T](), b.plan
+	if b.scalar == nil {
+		i := slices.Index(b.Names(), name)
+		if i < 0 {
+			return record.KindNull
+		}
+		for t.Kind() == reflect.Pointer {
+			t = t.Elem()
+		}
+		t, p = t.FieldByIndex(p.fields.fields[i].index).Type, p.fields.fields[i].plan
+	}
+	sample := reflect.New(t).Elem()
+	switch t.Kind() {
+	case reflect.Pointer:
+		sample.Set(reflect.New(t.Elem()))
+	case reflect.Slice:
+		sample.Set(reflect.MakeSlice(t, 0, 0))
+	case reflect.Map:
+		sample.Set(reflect.MakeMap(t))
+	}
+	v, _ := p.get(sample, 0) // null on failure
+	return v.Kind()
+}

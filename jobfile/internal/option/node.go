@@ -34,6 +34,9 @@ func (n Node) Position() Position { return Position{n.doc.file, n.yaml.Line, n.y
 // Mistake notes a mistake in the value.
 func (n Node) Mistake(format string, args ...any) { n.doc.Add(n.Position(), format, args...) }
 
+// MistakeAt notes a mistake at a place within the value.
+func (n Node) MistakeAt(at Position, format string, args ...any) { n.doc.Add(at, format, args...) }
+
 // Wrong notes that the value is not what its key takes.
 func (n Node) Wrong(takes string) { n.Mistake("%s must be %s", n.key, takes) }
 
@@ -87,7 +90,7 @@ func (n Node) Template(takes string, level Level) (*expression.Template, bool) {
 
 func (n Node) expression(level Level, with func(string, expression.Scope) (*expression.Expression, error)) (*expression.Expression, bool) {
 	if i := strings.Index(n.yaml.Value, "${"); i >= 0 {
-		n.doc.Add(n.at(i), "%s is an expression already, so leave out ${ and }; join text with +", n.key)
+		n.doc.Add(n.At(i), "%s is an expression already, so leave out ${ and }; join text with +", n.key)
 		return nil, false
 	}
 	return compile(n, "an expression", level, with, func(e *expression.Expression) expression.Uses { return e.Uses })
@@ -101,16 +104,16 @@ func compile[T any](n Node, takes string, level Level, with func(string, express
 	compiled, err := with(source, n.doc.Names.Scope(level))
 	if mistakes, ok := errors.AsType[expression.Mistakes](err); ok {
 		for _, m := range mistakes {
-			n.doc.Add(n.at(m.Offset), "%s", m.Message)
+			n.doc.Add(n.At(m.Offset), "%s", m.Message)
 		}
 		return none, false
 	}
-	n.doc.Names.Used(uses(compiled), n.at)
+	n.doc.Names.Used(uses(compiled), n.At)
 	return compiled, true
 }
 
-// at returns the place of a byte of the value or, where escapes or line breaks hide it, of the value.
-func (n Node) at(offset int) Position {
+// At returns the place of a byte of the value or, where escapes or line breaks hide it, of the value.
+func (n Node) At(offset int) Position {
 	p := n.Position()
 	before, written := n.yaml.Value[:min(offset, len(n.yaml.Value))], n.doc.from(p)
 	if n.yaml.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0 && written != "" && strings.HasPrefix(written[1:], before) {

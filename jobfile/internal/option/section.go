@@ -50,6 +50,23 @@ func (g Given) Has(name string) bool {
 	return ok
 }
 
+// OneOf notes a mistake unless the map n has exactly one of two keys.
+func (g Given) OneOf(n Node, a, b string) {
+	switch {
+	case g.Has(a) && g.Has(b):
+		g[b].Mistake("give %s or %s, not both", a, b)
+	case g != nil && !g.Has(a) && !g.Has(b):
+		n.Mistake("%s needs the key %q or %q", n.key, a, b)
+	}
+}
+
+// Needs notes a mistake if a key is given without the one that it depends on.
+func (g Given) Needs(key, other string) {
+	if g.Has(key) && !g.Has(other) {
+		g[key].Mistake("%s goes only with %s", key, other)
+	}
+}
+
 // Read reads a map, and notes its unknown and missing keys. It returns nil if n is no map.
 func (s Section[T]) Read(n Node, into *T) Given {
 	var names []string

@@ -10,6 +10,7 @@ import (
 	"github.com/tranche/tranche/internal/format"
 	"github.com/tranche/tranche/internal/nearest"
 	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/record"
 )
 
 // Fields follows what a step does to its records' fields, in order, so that a
@@ -21,6 +22,8 @@ type Fields struct {
 	Secret []string
 	// Declared are the source's columns, if the job names them.
 	Declared []string
+	// Types are those that the source gives its fields, for as long as no stage sets them.
+	Types []format.FieldType
 
 	changes []func(*walk)
 	// final is what the last header that was seen turns into.
@@ -47,7 +50,18 @@ func (f *Fields) then(change func(w *walk, always bool)) {
 func (f *Fields) Use(name option.Name) { f.then(func(w *walk, _ bool) { w.use(name) }) }
 
 // Set notes that a field is given a value.
-func (f *Fields) Set(name string) { f.then(func(w *walk, _ bool) { w.add(name) }) }
+func (f *Fields) Set(name string) {
+	f.Types = slices.DeleteFunc(f.Types, func(t format.FieldType) bool { return t.Name == name })
+	f.then(func(w *walk, _ bool) { w.add(name) })
+}
+
+// KindOf returns the kind that a field is known to have, or null.
+func (f *Fields) KindOf(name string) record.Kind {
+	if i := slices.IndexFunc(f.Types, func(t format.FieldType) bool { return t.Name == name }); i >= 0 {
+		return f.Types[i].Kind
+	}
+	return record.KindNull
+}
 
 // Keep notes that only these fields stay.
 func (f *Fields) Keep(names []option.Name) {
@@ -75,6 +89,11 @@ func (f *Fields) Drop(name option.Name) {
 // Rename notes that fields take new names, all at once.
 func (f *Fields) Rename(from, to []option.Name) {
 	old := option.Texts(from)
+	for i, t := range f.Types {
+		if j := slices.Index(old, t.Name); j >= 0 {
+			f.Types[i].Name = to[j].Text
+		}
+	}
 	f.then(func(w *walk, always bool) {
 		for i := range from {
 			w.use(from[i])

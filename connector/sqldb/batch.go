@@ -1,0 +1,129 @@
+package sqldb
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/database"
+	"github.com/tranche/tranche/record"
+)
+
+// placement is where the fields of one shape go.
+type placement struct {
+	// columns has the place in the table of each field.
+	columns []int
+	// telling lists those of them for which being left out is not the same as null.
+	telling string
+}
+
+// mostPlacements bounds the memory that records of ever new shapes take.
+const mostPlacements = 1024
+
+func (t *target) place(shape *record.Shape) (*placement, error) {
+	if p := t.placements[shape]; p != nil {
+		return p, nil
+	}
+	if len(shape.Names()) == 0 {
+		return nil, tranche.Reject(errors.New("the record has no fields"))
+	}
+	columns, err := findNames("the table "+t.Table, shape.Names(), t.columnNames)
+	if err != nil {
+		return nil, err
+	}
+	telling := make([]byte, len(t.table.Columns))
+	for field, i := range columns {
+		if first := slices.Index(columns, i); first != field {
+			return nil, fmt.Errorf("the fields %q and %q would both go to the column %q", shape.Names()[first], shape.Names()[field], t.columnNames[i])
+		}
+		if t.Key != nil || t.table.Columns[i].Default {
+			telling[i] = 1
+		}
+	}
+	if len(t.placements) >= mostPlacements {
+		clear(t.placements)
+	}
+	t.placements[shape] = &placement{columns, string(telling)}
+	return t.placements[shape], nil
+}
+
+// batch is consecutive records that one list of columns serves.
+type batch struct {
+	dialect    database.Dialect
+	records    []*record.Record
+	placements []*placement
+	columns    []*database.Column
+	// slots has the place in columns of each of the table's, and key those of an upsert's key.
+	slots, key []int
+	// texts has the INSERT for each number of rows.
+	texts map[int]string
+
+	done int
+	row  []record.Value
+}
+
+// nextBatch returns the longest batch that the records start with.
+func (t *target) nextBatch(records []*record.Record) (*batch, error) {
+	if t.table == nil {
+		return nil, tranche.Reject(errors.New("the record has no fields"))
+	}
+	b := &batch{dialect: t.conn.Dialect, slots: make([]int, len(t.table.Columns)), texts: map[int]string{}, placements: make([]*placement, 0, len(records))}
+	used := make([]bool, len(t.table.Columns))
+	var p *placement
+	for i, r := range records {
+		if i == 0 || r.Shape() != records[i-1].Shape() {
+			var err error
+			if p, err = t.place(r.Shape()); err != nil {
+				return nil, err
+			}
+			if i > 0 && p.telling != b.placements[0].telling {
+				break
+			}
+			for _, column := range p.columns {
+				used[column] = true
+			}
+		}
+		b.records, b.placements = records[:i+1], append(b.placements, p)
+	}
+	for i := range used {
+		if used[i] || slices.Contains(t.key, i) {
+			b.slots[i], b.columns = len(b.columns), append(b.columns, &t.table.Columns[i])
+		}
+	}
+	if b.row = make([]record.Value, len(b.columns)); t.key != nil {
+		b.key = pick(b.slots, t.key)
+	}
+	return b, nil
+}
+
+// next returns the next record's value for each column, in a slice that it uses again, or nil after the last.
+func (b *batch) next() (_ []record.Value, err error) {
+	if b.done == len(b.records) {
+		return nil, nil
+	}
+	clear(b.row)
+	values, columns := b.records[b.done].Values(), b.placements[b.done].columns
+	b.done++
+	for field, v := range values {
+		slot := b.slots[columns[field]]
+		column := b.columns[slot]
+		if v.Kind() == record.KindText && v.Text() == "" && !takesText(column.Kind) {
+			continue
+		}
+		if b.row[slot], err = b.dialect.Fit(column, v); err != nil {
+			return nil, tranche.Reject(fmt.Errorf("%s: %w", column.Name, err))
+		}
+	}
+	for _, slot := range b.key {
+		if b.row[slot].IsNull() {
+			return nil, tranche.Reject(fmt.Errorf("%s is null, and upsert goes by it", b.columns[slot].Name))
+		}
+	}
+	return b.row, nil
+}
+
+// takesText is false for the kinds of column in which an empty cell is null.
+func takesText(kind record.Kind) bool {
+	return kind == record.KindText || kind == record.KindBytes || kind == record.KindNull
+}

@@ -1,0 +1,134 @@
+package sqldb
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tranche/tranche/internal/database"
+	"github.com/tranche/tranche/record"
+)
+
+// wants is what some records need of a table.
+type wants struct {
+	names []string
+	needs []database.Need
+
+	last   *record.Shape
+	places []int
+}
+
+func (w *wants) add(r *record.Record) {
+	if r.Shape() != w.last {
+		w.last, w.places = r.Shape(), w.places[:0]
+		for _, name := range w.last.Names() {
+			i := slices.Index(w.names, name)
+			if i < 0 {
+				i, w.names, w.needs = len(w.names), append(w.names, name), append(w.needs, database.Need{})
+			}
+			w.places = append(w.places, i)
+		}
+	}
+	for field, v := range r.Values() {
+		w.needs[w.places[field]].Add(v)
+	}
+}
+
+// provide makes the table or, if tranche made it, adds and widens columns, so
+// that what it can hold does not depend on which records came first.
+func (t *target) provide(ctx context.Context, w *wants) error {
+	for i, name := range w.names {
+		w.needs[i].Kind = cmp.Or(w.needs[i].Kind, t.KindOf(name))
+	}
+	if t.table != nil {
+		if changes, err := t.changes(ctx, t.table, w); changes == nil || err != nil {
+			return err
+		}
+	} else if len(w.names) == 0 {
+		return nil
+	}
+	err := changeTable(ctx, t.conn, t.name, func(table *database.Table) error {
+		if table == nil {
+			return t.create(ctx, w)
+		}
+		changes, err := t.changes(ctx, table, w)
+		for i := 0; err == nil && i < len(changes); i++ {
+			err = t.conn.Do(ctx, changes[i])
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("making the table %s: %w", t.Table, err)
+	}
+	table, err := t.conn.Describe(ctx, t.name)
+	if table == nil {
+		return cmp.Or(err, fmt.Errorf("the table %s was made, and cannot be found", t.Table))
+	}
+	return t.use(table)
+}
+
+func (t *target) create(ctx context.Context, w *wants) error {
+	key, err := findNames("upsert", t.Key, w.names)
+	if err != nil {
+		return err
+	}
+	for _, i := range key {
+		w.needs[i].Key = true
+	}
+	return createTable(ctx, t.conn, t.conn.Table(t.name), w.names, w.needs, pick(w.names, key))
+}
+
+func (t *target) changes(ctx context.Context, table *database.Table, w *wants) (statements []string, _ error) {
+	if !table.Ours {
+		return nil, nil
+	}
+	quoted, columns := t.conn.Table(t.name), namesOf(table.Columns)
+	for i, name := range w.names {
+		if j, err := findName(name, columns); err == nil {
+			if widen := t.conn.Dialect.Widen(quoted, &table.Columns[j], w.needs[i]); widen != "" {
+				statements = append(statements, widen)
+			}
+			continue
+		}
+		kind, err := t.conn.Dialect.TypeFor(ctx, t.conn, w.needs[i])
+		if err != nil {
+			return nil, err
+		}
+		statements = append(statements, fmt.Sprintf("ALTER TABLE %s ADD %s %s", quoted, t.conn.Name(name), kind))
+	}
+	return statements, nil
+}
+
+// changeTable gives change a table as it is while no other tranche can change it, or nil if there is none.
+func changeTable(ctx context.Context, c *database.Conn, name database.Name, change func(*database.Table) error) error {
+	// Prepared statements have the columns' old types.
+	defer c.Unprepare()
+	if err := c.Do(ctx, c.LockSchema); err != nil {
+		return err
+	}
+	table, err := c.Describe(ctx, name)
+	if err == nil {
+		err = change(table)
+	}
+	if err != nil {
+		return err // the connection is closed after any error, which frees the lock
+	}
+	return c.Do(ctx, c.UnlockSchema)
+}
+
+func createTable(ctx context.Context, c *database.Conn, quoted string, names []string, needs []database.Need, key []string) error {
+	var parts []string
+	for i, name := range names {
+		kind, err := c.Dialect.TypeFor(ctx, c, needs[i])
+		if err != nil {
+			return err
+		}
+		parts = append(parts, c.Name(name)+" "+kind)
+	}
+	if len(key) > 0 {
+		parts = append(parts, "PRIMARY KEY ("+strings.Join(c.Names(key), ", ")+")")
+	}
+	return c.Do(ctx, c.Create(quoted, strings.Join(parts, ", ")))
+}

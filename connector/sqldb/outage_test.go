@@ -1,0 +1,146 @@
+//go:build unix
+
+package sqldb_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/connector/sqldb"
+	"github.com/tranche/tranche/connector/sqldb/mysql"
+	"github.com/tranche/tranche/connector/sqldb/postgres"
+	"github.com/tranche/tranche/tranchetest"
+)
+
+// through returns the database behind a proxy. When a client has sent something
+// for which cut is true, the server gets it, and the client is cut off before the reply.
+func (f *fixture) through(cut func(sent []byte) bool) sqldb.DB {
+	u, _ := url.Parse(f.url)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	f.must(err)
+	f.Cleanup(func() { _ = listener.Close() })
+	behind := u.Host
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			server, err := net.Dial("tcp", behind)
+			if err != nil {
+				return
+			}
+			go func() {
+				_, _ = io.Copy(client, server)
+				_, _ = client.Close(), server.Close()
+			}()
+			go func() {
+				buffer := make([]byte, 1<<16)
+				for n, err := client.Read(buffer); err == nil; n, err = client.Read(buffer) {
+					if cut(buffer[:n]) {
+						_ = client.Close()
+					}
+					_, _ = server.Write(buffer[:n])
+				}
+				_ = server.(*net.TCPConn).CloseWrite()
+			}()
+		}
+	}()
+	u.Host = listener.Addr().String()
+	db, err := map[string]func(string) (sqldb.DB, error){"postgres": postgres.DB, "mysql": mysql.DB}[f.kind](u.String())
+	f.must(err)
+	return db
+}
+
+func TestAConnectionLostAtAnyMessage(t *testing.T) {
+	onEach(t, func(f *fixture) {
+		f.exec("CREATE TABLE s (n int)", "INSERT INTO s VALUES (1), (2), (3)", "CREATE TABLE t (n int CHECK (n <> 2))")
+		var left atomic.Int64
+		var commits atomic.Int64
+		db := f.through(func(sent []byte) bool {
+			lose := left.Add(-1) == 0
+			if lose && bytes.Contains(sent, []byte("COMMIT")) {
+				commits.Add(1)
+			}
+			return lose
+		})
+		flow := tranche.From(sqldb.Table[rec](db, "s", sqldb.Key("n"))).To("t", sqldb.Insert[rec](db, "t"))
+		for n := int64(1); left.Load() <= 0; n++ {
+			f.exec("DELETE FROM t")
+			left.Store(n)
+			f.completes(job(flow), 2, 1)
+			f.has("SELECT n FROM t ORDER BY n", "1 3")
+		}
+		if commits.Load() < 2 {
+			f.Errorf("only %d replies to COMMIT were lost", commits.Load())
+		}
+	}, "postgres", "mysql")
+}
+
+func TestADeadlockBlamesNoRecord(t *testing.T) {
+	onEach(t, func(f *fixture) {
+		f.exec("CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t VALUES (1, 0), (2, 0)")
+		var crossed, runs sync.WaitGroup
+		var calls atomic.Int64
+		crossed.Add(2)
+		for _, order := range []string{"12", "21"} {
+			meet := sync.OnceFunc(func() { crossed.Done(); crossed.Wait() })
+			j := job(given(`{}`).To("t", sqldb.Func(f.db, func(ctx context.Context, tx sqldb.Tx, _ []rec) (err error) {
+				calls.Add(1)
+				for i := 0; i < 2 && err == nil; i++ {
+					_, err = tx.ExecContext(ctx, "UPDATE t SET n = n + 1 WHERE id = "+order[i:i+1])
+					meet()
+				}
+				return err
+			})), tranche.MaxFailed(0))
+			j.Name = order
+			runs.Go(func() {
+				if _, err := f.run(j); err != nil {
+					f.Error(err)
+				}
+			})
+		}
+		runs.Wait()
+		if f.has("SELECT n FROM t", "2 2"); calls.Load() != 3 {
+			f.Errorf("%d calls, want one to be repeated", calls.Load())
+		}
+	}, "postgres", "mysql")
+}
+
+func TestASerialisationFailureIsRetried(t *testing.T) {
+	onEach(t, func(f *fixture) {
+		f.exec("CREATE TABLE t (n int)", "INSERT INTO t VALUES (0)")
+		db, err := postgres.DB(f.url + "&default_transaction_isolation=serializable")
+		f.must(err)
+		interfere := sync.OnceFunc(func() { _, _ = f.direct.Exec("UPDATE t SET n = n + 10") })
+		f.completes(job(given(`{}`).To("t", sqldb.Func(db, func(ctx context.Context, tx sqldb.Tx, _ []rec) error {
+			interfere()
+			_, err := tx.ExecContext(ctx, "UPDATE t SET n = n + 1")
+			return err
+		}))), 1, 0)
+		f.has("SELECT n FROM t", "11")
+	}, "postgres")
+}
+
+func TestADatabaseThatWentBackIsRefused(t *testing.T) {
+	onEach(t, func(f *fixture) {
+		f.exec("CREATE TABLE t (value int CHECK (value <> 3))")
+		flow := tranche.From(tranchetest.Slice(1, 2, 3, 4)).To("t", sqldb.Insert[int](f.db, "t"))
+		if _, err := f.run(job(flow, tranche.MaxFailed(0))); !errors.Is(err, tranche.ErrTooManyFailed) {
+			f.Fatal(err)
+		}
+		f.exec("DELETE FROM t", "DELETE FROM tranche_receipts")
+		report, err := f.run(job(flow))
+		if err == nil || !strings.Contains(err.Error(), "lacks rows that this run has committed") {
+			f.Fatal(err)
+		}
+		_, err = f.engine.Abandon(f.Context(), job(flow), report.ID, nil)
+		f.must(err)
+		f.has("SELECT count(*) FROM tranche_receipts", "0")
+	})
+}

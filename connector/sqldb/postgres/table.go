@@ -1,0 +1,70 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/tranche/tranche/internal/database"
+	"github.com/tranche/tranche/record"
+)
+
+// COPY refuses a view and a table with row security, and would pass rules by.
+const describeTable = `SELECT oid, relkind IN ('r', 'p') AND NOT relrowsecurity AND NOT relhasrules, obj_description(oid, 'pg_class'),
+	(SELECT json_agg((SELECT json_agg(attname) FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])))
+		FROM pg_index WHERE indrelid = c.oid AND indisunique AND indpred IS NULL AND indexprs IS NULL)
+	FROM pg_class c WHERE oid = to_regclass($1)`
+
+const describeColumns = `SELECT attname, CASE typtype WHEN 'd' THEN typbasetype ELSE atttypid END,
+	atthasdef OR attidentity <> '' OR typtype = 'd' OR $2, attnotnull, typcategory = 'S'
+	FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`
+
+// Describe gives a column's type as its OID.
+func (dialect) Describe(ctx context.Context, c *database.Conn, name database.Name) (*database.Table, error) {
+	found, err := c.All(ctx, describeTable, record.Text(syntax.Table(name)))
+	if len(found) == 0 {
+		return nil, err
+	}
+	oid, copyable, comment, unique := found[0][0], found[0][1].Bool(), found[0][2].Text(), found[0][3].List()
+	table := &database.Table{Copyable: copyable, Ours: comment == database.Mark}
+	for _, index := range unique {
+		var names []string
+		for _, name := range index.List() {
+			names = append(names, name.Text())
+		}
+		table.Unique = append(table.Unique, names)
+	}
+	// A view's columns have the defaults of what lies behind it.
+	columns, err := c.All(ctx, describeColumns, oid, record.Bool(!copyable))
+	for _, row := range columns {
+		column := database.Column{Name: row[0].Text(), Type: row[1].String(), Kind: kinds[uint32(row[1].Int())], Default: row[2].Bool(), NotNull: row[3].Bool()}
+		if row[4].Bool() {
+			column.Kind = record.KindText
+		}
+		table.Columns = append(table.Columns, column)
+	}
+	return table, err
+}
+
+// Fit leaves all to the server, which refuses what does not fit.
+func (dialect) Fit(_ *database.Column, v record.Value) (record.Value, error) { return v, nil }
+
+// JSON is json and not jsonb, which would reorder its keys.
+var types = map[record.Kind]string{
+	record.KindInt: "bigint", record.KindDecimal: "numeric", record.KindFloat: "double precision", record.KindBool: "boolean",
+	record.KindDate: "date", record.KindTime: "timestamptz", record.KindBytes: "bytea", record.KindRecord: "json",
+}
+
+func (dialect) TypeFor(_ context.Context, _ *database.Conn, need database.Need) (string, error) {
+	return cmp.Or(types[need.Kind], "text"), nil
+}
+
+func (dialect) Widen(table string, column *database.Column, need database.Need) string {
+	if column.Type != strconv.Itoa(pgtype.Int8OID) || need.Kind != record.KindDecimal {
+		return ""
+	}
+	return fmt.Sprintf("ALTER TABLE %s ALTER %s TYPE numeric", table, syntax.Name(column.Name))
+}

@@ -1,0 +1,80 @@
+package postgres
+
+import (
+	"encoding/hex"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/tranche/tranche/internal/database"
+	"github.com/tranche/tranche/record"
+)
+
+// kinds has the types that are not read as text.
+var kinds = map[uint32]record.Kind{
+	pgtype.Int2OID: record.KindInt, pgtype.Int4OID: record.KindInt, pgtype.Int8OID: record.KindInt, pgtype.OIDOID: record.KindInt,
+	pgtype.NumericOID: record.KindDecimal, pgtype.Float4OID: record.KindFloat, pgtype.Float8OID: record.KindFloat,
+	pgtype.BoolOID: record.KindBool, pgtype.ByteaOID: record.KindBytes, pgtype.DateOID: record.KindDate,
+	pgtype.TimestampOID: record.KindTime, pgtype.TimestamptzOID: record.KindTime,
+	pgtype.JSONOID: record.KindRecord, pgtype.JSONBOID: record.KindRecord,
+}
+
+// parseValue leaves as text what no kind can hold, such as infinity or a year BC.
+func parseValue(text string, kind record.Kind) record.Value {
+	switch kind {
+	case record.KindInt:
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return record.Int(n)
+		}
+	case record.KindDecimal:
+		return database.Number(text)
+	case record.KindFloat:
+		if f, err := strconv.ParseFloat(text, 64); err == nil {
+			return record.Float(f)
+		}
+	case record.KindBool:
+		return record.Bool(text == "t")
+	case record.KindBytes:
+		if data, err := hex.DecodeString(strings.TrimPrefix(text, `\x`)); err == nil {
+			return record.Bytes(data)
+		}
+	case record.KindDate:
+		if t, err := time.Parse(time.DateOnly, text); err == nil {
+			return record.Date(t)
+		}
+	case record.KindTime:
+		if t, err := time.Parse(time.DateTime+offsetLayout(text), text); err == nil {
+			return record.Time(t.UTC())
+		}
+	case record.KindRecord:
+		return database.JSON(text)
+	}
+	return record.Text(text)
+}
+
+// offsetLayout returns the layout of a time's offset, which has minutes and seconds only if it needs them.
+func offsetLayout(text string) string {
+	const longest = "-07:00:00"
+	if i := strings.LastIndexAny(text, "+-"); i >= len(time.DateTime) {
+		return longest[:min(len(text)-i, len(longest))]
+	}
+	return ""
+}
+
+// appendValue spells a value that is not null for the input function of a type.
+func appendValue(dst []byte, v record.Value, oid uint32) ([]byte, error) {
+	switch kind := v.Kind(); {
+	case kind == record.KindBytes && oid == pgtype.ByteaOID:
+		return hex.AppendEncode(append(dst, `\x`...), v.Bytes()), nil
+	case kind == record.KindTime && oid == pgtype.TimestampOID:
+		// The server would drop the offset, and keep another instant.
+		v = record.Time(v.Time().UTC())
+	case kind == record.KindDecimal && kinds[oid] == record.KindInt:
+		if n, whole := v.Decimal().Int64(); whole {
+			v = record.Int(n)
+		}
+	}
+	return v.AppendText(dst)
+}

@@ -1,0 +1,205 @@
+package sqldb
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/database"
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/record"
+)
+
+// selection is the rows that a source reads in one run.
+type selection struct {
+	database.Options
+	syntax    *database.Syntax
+	statement database.Statement
+	values    []record.Value
+	notes     tranche.Notes
+	conn      *database.Conn // nil while there is no connection
+
+	// onHeader is told the result's columns once, and shape then has them.
+	onHeader func([]string) error
+	columns  []database.Column
+	shape    *record.Shape
+	// since is the result's spelling of Since.
+	since string
+
+	// plan is what was fixed when the step started. It is known if planned is set.
+	plan    plan
+	planned bool
+}
+
+// plan is the first page of a source's notes.
+type plan struct {
+	Version int    `json:"v"`
+	Source  string `json:"source"`
+	Rows    int64  `json:"rows"`
+	// Last is the largest key, and Window the old mark and the new one. Both are lists of values.
+	Last   []byte `json:"last,omitempty"`
+	Window []byte `json:"window,omitempty"`
+}
+
+const planVersion = 1
+
+func newSelection(ctx context.Context, o database.Options, onHeader func([]string) error) (_ *selection, err error) {
+	q := &selection{Options: o, syntax: database.SyntaxOf(o.DB), notes: tranche.NotesOf(ctx), onHeader: onHeader}
+	text := o.SQL
+	if o.Table != "" {
+		text = "SELECT * FROM " + q.syntax.Table(database.ParseName(o.Table))
+	}
+	if q.statement, err = q.syntax.Parse(text); err != nil {
+		return nil, err
+	}
+	q.values = make([]record.Value, len(q.statement.Names))
+	for i, name := range q.statement.Names {
+		if o.Args[name] == nil {
+			return nil, fmt.Errorf("the query's :%s has no value; give it in args", name)
+		}
+		if q.values[i], err = o.Args[name](ctx, nil); err != nil {
+			return nil, err
+		}
+	}
+	q.plan = plan{Version: planVersion, Source: digest(o.DB.String(), strings.Join(strings.Fields(text), " "), o.Since, fmt.Sprintf("%q", o.Key), q.fixedArgs())}
+	return q, nil
+}
+
+// fixedArgs spells the named values as they are outside any run, so that one that holds the run's start is the same in each.
+func (q *selection) fixedArgs() string {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(q.Args)) {
+		v, _ := q.Args[name](context.Background(), nil) // null if it needs a run
+		fmt.Fprintf(&text, "%q=%q ", name, v.String())
+	}
+	return text.String()
+}
+
+func digest(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return fmt.Sprintf("%x", sum[:16])
+}
+
+// recall loads the plan of an earlier attempt, if there is one.
+func (q *selection) recall(ctx context.Context, cursor []byte) (position, error) {
+	stored, err := q.notes.Read(ctx, 0)
+	if err != nil || stored == nil && cursor == nil {
+		return position{}, err
+	}
+	var was plan
+	at, ok := parseCursor(cursor)
+	if !ok || json.Unmarshal(stored, &was) != nil || was.Version != planVersion || was.Source != q.plan.Source {
+		return at, errors.New("the source changed, and part of its records are already processed; change it back, or start again with --new")
+	}
+	q.plan, q.planned = was, true
+	return at, nil
+}
+
+// fix stores the plan, along with any last pages.
+func (q *selection) fix(ctx context.Context, pages map[int64][]byte) error {
+	if err := q.moveMark(ctx); err != nil {
+		return err
+	}
+	pages[0], _ = json.Marshal(q.plan) // numbers, text and bytes always encode
+	q.planned = true
+	return q.notes.Write(ctx, pages)
+}
+
+// query runs a statement. After an error, the next one connects again.
+func (q *selection) query(ctx context.Context, b *database.Builder, result database.Result) (err error) {
+	if q.conn == nil {
+		if q.conn, err = database.Connect(ctx, q.DB, false); err != nil {
+			return errors.Unwrap(err) // the caller names the database
+		}
+		if tranche.RunOf(ctx).Preview {
+			err = q.conn.Do(ctx, q.conn.ReadOnly)
+		}
+	}
+	if err == nil {
+		err = q.conn.Query(ctx, b.Bound(), result)
+	}
+	if err != nil {
+		_ = q.Close() // err says more
+	}
+	return err
+}
+
+// first returns a statement's first row, or nil.
+func (q *selection) first(ctx context.Context, b *database.Builder) (first []record.Value, err error) {
+	b.Text(" LIMIT 1")
+	err = q.query(ctx, b, database.Result{Row: func(values []record.Value) error {
+		first = slices.Clone(values)
+		return nil
+	}})
+	return first, err
+}
+
+func (q *selection) Close() error {
+	if q.conn != nil {
+		_ = q.conn.Close() // nothing was written
+		q.conn = nil
+	}
+	return nil
+}
+
+// from starts a statement over the selected rows, and leaves it in its WHERE clause.
+func (q *selection) from(what string) *database.Builder {
+	b := &database.Builder{Syntax: q.syntax}
+	b.Text(what, " FROM (")
+	b.Statement(q.statement, q.values)
+	b.Text("\n) AS q WHERE 1 = 1")
+	q.limitToWindow(b)
+	return b
+}
+
+// probe learns the result's columns without reading a row.
+func (q *selection) probe(ctx context.Context) error {
+	if q.columns != nil {
+		return nil
+	}
+	b := &database.Builder{Syntax: q.syntax}
+	b.Text("SELECT * FROM (")
+	b.Statement(q.statement, q.values)
+	b.Text("\n) AS q LIMIT 0")
+	return q.query(ctx, b, database.Result{Head: q.head})
+}
+
+func (q *selection) head(columns []database.Column) error {
+	shape, err := shapeOf(columns)
+	if err != nil {
+		return err
+	}
+	if q.columns != nil && !slices.Equal(shape.Names(), q.shape.Names()) {
+		return fmt.Errorf("the columns were %s and are now %s; run again", format.QuoteAll(q.shape.Names()), format.QuoteAll(shape.Names()))
+	}
+	if q.columns != nil {
+		return nil
+	}
+	q.columns, q.shape = columns, shape
+	return q.onHeader(shape.Names())
+}
+
+func shapeOf(columns []database.Column) (*record.Shape, error) {
+	shape, err := record.NewShape(namesOf(columns)...)
+	if err != nil {
+		return nil, fmt.Errorf("%w in the result; give one of those columns another with AS", err)
+	}
+	return shape, nil
+}
+
+// ordering returns the places of columns that are to be compared with values read from them.
+func (q *selection) ordering(what string, names []string) ([]int, error) {
+	places, err := findNames(what, names, q.shape.Names())
+	for _, i := range places {
+		if column := q.columns[i]; column.Unordered {
+			return nil, fmt.Errorf("%s: the column %s is of type %s, which does not compare as it sorts; use another", what, column.Name, column.Type)
+		}
+	}
+	return places, err
+}

@@ -1,0 +1,141 @@
+package sqldb
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/database"
+	"github.com/tranche/tranche/record"
+)
+
+// pagesAtOnce is how many of a spool's pages share a commit.
+const pagesAtOnce = 8
+
+// spoolReader reads a result that was copied whole to the ledger, so that it is
+// the same in every attempt. A page's number is that of its first row, from 1.
+type spoolReader[T any] struct {
+	reader[T]
+	// next returns the next page's rows, or none after the last. Stop, if set, gives up the rest.
+	next func(context.Context) ([]row, error)
+	stop func()
+}
+
+func openSpool[T any](ctx context.Context, base reader[T]) (*spoolReader[T], error) {
+	r := &spoolReader[T]{reader: base}
+	if !r.planned {
+		if err := r.chooseWindow(ctx); err != nil {
+			return nil, err
+		}
+		if tranche.RunOf(ctx).Preview {
+			r.stream(ctx)
+			return r, nil
+		}
+		if err := r.spool(ctx); err != nil {
+			return nil, err
+		}
+	}
+	page, skip := max(r.at.mark.Int(), 1), r.at.rows
+	r.next = func(ctx context.Context) (rows []row, err error) {
+		for len(rows) == 0 && page <= r.plan.Rows {
+			if rows, err = r.load(ctx, page); err != nil {
+				return nil, err
+			}
+			first := page
+			page += int64(len(rows))
+			rows = rows[min(max(skip+1-first, 0), int64(len(rows))):]
+		}
+		return rows, nil
+	}
+	return r, nil
+}
+
+// pages yields the result in pages, as it arrives. An error is the last.
+func (q *selection) pages(ctx context.Context) iter.Seq2[[]row, error] {
+	return func(yield func([]row, error) bool) {
+		b := &database.Builder{Syntax: q.syntax}
+		if q.Since == "" {
+			b.Statement(q.statement, q.values)
+		} else {
+			b = q.from("SELECT *")
+		}
+		var page pageBuilder
+		enough := errors.New("enough")
+		err := q.query(ctx, b, database.Result{Head: q.head, Row: func(values []record.Value) error {
+			if page.add(values); page.size < pageBytes {
+				return nil
+			}
+			rows := page.rows
+			if page = (pageBuilder{}); !yield(rows, nil) {
+				return enough
+			}
+			return nil
+		}})
+		if !errors.Is(err, enough) && (err != nil || len(page.rows) > 0) {
+			yield(page.rows, err)
+		}
+	}
+}
+
+// spool notes the plan last: until then, the next attempt starts over.
+func (q *selection) spool(ctx context.Context) error {
+	pending := map[int64][]byte{}
+	for rows, err := range q.pages(ctx) {
+		if err != nil {
+			return err
+		}
+		pending[q.plan.Rows+1] = s2.Encode(nil, marshalRows(q.shape, rows))
+		if q.plan.Rows += int64(len(rows)); len(pending) == pagesAtOnce {
+			if err := q.notes.Write(ctx, pending); err != nil {
+				return err
+			}
+			clear(pending)
+		}
+	}
+	return errors.Join(q.fix(ctx, pending), q.Close())
+}
+
+func (q *selection) load(ctx context.Context, page int64) ([]row, error) {
+	data, err := q.notes.Read(ctx, page)
+	if err != nil {
+		return nil, err
+	}
+	data, _ = s2.Decode(nil, data) // what is damaged does not unmarshal
+	shape, rows, err := unmarshalRows(data)
+	if err != nil {
+		return nil, err
+	}
+	for i := range rows {
+		rows[i].mark = record.Int(page)
+	}
+	if q.shape == nil {
+		q.shape, err = shape, q.onHeader(shape.Names())
+	}
+	return rows, err
+}
+
+// stream reads straight from the database, for a preview, which never has to go on after a crash.
+func (r *spoolReader[T]) stream(ctx context.Context) {
+	next, stop := iter.Pull2(r.pages(ctx))
+	r.stop, r.next = stop, func(context.Context) ([]row, error) {
+		rows, err, _ := next()
+		if err != nil {
+			return nil, errors.New(err.Error()) // without its class: trying again would end the result early
+		}
+		return rows, nil
+	}
+}
+
+func (r *spoolReader[T]) Cut(ctx context.Context, limit int) (tranche.Cut[T], error) {
+	return r.cut(limit, func() ([]row, error) { return r.next(ctx) })
+}
+
+func (r *spoolReader[T]) Close() error {
+	if r.stop != nil {
+		r.stop()
+	}
+	return r.selection.Close()
+}

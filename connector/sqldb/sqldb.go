@@ -1,0 +1,147 @@
+// Package sqldb reads and writes tables. The packages below it give the [DB]:
+// postgres, mysql and sqlite.
+//
+// A sink gets each record exactly once: a receipt is committed with the rows, in
+// a table tranche_receipts of the same database. A row that a constraint refuses
+// fails alone. A step's sinks on one DB share their transactions.
+//
+// The type T of a record is as in package file: *record.Record, a struct, or a
+// scalar for a result of one column. A statement names its values, as in :price.
+package sqldb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tranche/tranche/internal/bind"
+	"github.com/tranche/tranche/internal/database"
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/record"
+)
+
+// DB is the address of a database. It holds no connection: a step opens its own,
+// and closes them. Its one method is String, which shows no password.
+type DB = database.DB
+
+// Option changes how a database is read or written. One that does not apply is ignored.
+type Option func(*database.Options)
+
+// Create makes an [Insert]'s table if it is missing, with columns that lose no digits.
+func Create() Option { return func(o *database.Options) { o.Create = true } }
+
+// Upsert makes an [Insert] update the row that has the record's key. The columns need a unique index.
+func Upsert(key ...string) Option { return func(o *database.Options) { o.Key = key } }
+
+// NoReceipts is for a sink in whose database no table can be made. It then gets each record at least once.
+func NoReceipts() Option { return func(o *database.Options) { o.NoReceipts = true } }
+
+// Key makes a source read in pages, in the order of these columns and up to their
+// largest value at the start. Together they must be unique, and never null.
+// Without it, the whole result is first copied to the ledger.
+func Key(columns ...string) Option { return func(o *database.Options) { o.Key = columns } }
+
+// Since makes a source read only the rows whose column is past the largest value
+// that the job's last completed run saw.
+func Since(column string) Option { return func(o *database.Options) { o.Since = column } }
+
+// Arg gives :name its value, in place of the record's field.
+func Arg(name string, v record.Value) Option {
+	return func(o *database.Options) {
+		o.Args[name] = func(context.Context, *record.Record) (record.Value, error) { return v, nil }
+	}
+}
+
+// endpoint is what a source, a stage and a sink all hold.
+type endpoint[T any] struct {
+	options database.Options
+	binder  *bind.Binder[T]
+	// unbound is why there is no binder. It fails the run that first needs one.
+	unbound error
+}
+
+func newEndpoint[T any](o database.Options, opts []Option) endpoint[T] {
+	o.Args = map[string]func(context.Context, *record.Record) (record.Value, error){}
+	for _, opt := range opts {
+		opt(&o)
+	}
+	e := endpoint[T]{options: o}
+	e.binder, e.unbound = bind.For[T]()
+	return e
+}
+
+// resolve returns the options for this run.
+func (e endpoint[T]) resolve(ctx context.Context) (database.Options, error) {
+	o, err := e.options.Resolve(ctx)
+	if err == nil && o.DB == (DB{}) {
+		err = errors.New("no database was given")
+	}
+	return o, errors.Join(e.unbound, err)
+}
+
+// findName returns the place of name among names, or of the only one that
+// differs from it just in case, spaces and underscores.
+func findName(name string, names []string) (int, error) {
+	found, folded := -1, format.Fold(name)
+	for i, other := range names {
+		if other == name {
+			return i, nil
+		}
+		if format.Fold(other) != folded {
+			continue
+		}
+		if found == -1 {
+			found = i
+		} else {
+			found = -2
+		}
+	}
+	if found < 0 {
+		return 0, format.NoColumn(name, names)
+	}
+	return found, nil
+}
+
+func findNames(what string, wanted, names []string) ([]int, error) {
+	places := make([]int, len(wanted))
+	for i, name := range wanted {
+		var err error
+		if places[i], err = findName(name, names); err != nil {
+			return nil, fmt.Errorf("%s: %w", what, err)
+		}
+	}
+	return places, nil
+}
+
+func namesOf(columns []database.Column) []string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = column.Name
+	}
+	return names
+}
+
+func pick[T any](all []T, places []int) []T {
+	picked := make([]T, len(places))
+	for i, place := range places {
+		picked[i] = all[place]
+	}
+	return picked
+}
+
+// sizeOf returns about how many bytes the values hold.
+func sizeOf(values []record.Value) int {
+	const own = 24
+	size := own * len(values)
+	for _, v := range values {
+		switch v.Kind() {
+		case record.KindList:
+			size += sizeOf(v.List())
+		case record.KindRecord:
+			size += 2 * sizeOf(v.Record().Values()) // its names are its own too
+		default:
+			size += len(v.Text()) + len(v.Bytes())
+		}
+	}
+	return size
+}

@@ -1,0 +1,94 @@
+// Package sqlite lets package sqldb reach a SQLite file.
+package sqlite
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/connector/sqldb"
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/internal/database"
+	"github.com/tranche/tranche/record"
+)
+
+// DB returns the database in the file at path. A sink creates the file and its
+// folder if they are missing. Foreign keys are enforced. It does not open the file.
+func DB(path string) (sqldb.DB, error) {
+	if path == "" || path == ":memory:" {
+		return sqldb.DB{}, errors.New("a SQLite database needs a file, as in sqlite:shop.db")
+	}
+	absolute, err := filepath.Abs(path)
+	return database.New("sqlite:"+filepath.Clean(path), dialect{absolute}), err
+}
+
+type dialect struct{ path string }
+
+// Only EXTRA makes a commit outlast a power cut in every journal mode. Without
+// _dqs, a quoted name that no column has would be taken for text.
+const settings = "_pragma=busy_timeout(5000)&_pragma=synchronous(EXTRA)&_pragma=foreign_keys(ON)&_dqs=false"
+
+func (d dialect) Connector(create bool) (driver.Connector, error) {
+	_, err := os.Stat(d.path)
+	if create {
+		err = os.MkdirAll(filepath.Dir(d.path), 0o777)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return sqlite.NewConnector("file:" + url.PathEscape(d.path) + "?" + settings)
+}
+
+var syntax = &database.Syntax{
+	Quote:       `"`,
+	Placeholder: func(int, record.Value) string { return "?" },
+	Opaque:      database.Opaque("`[^`]*`", `\[[^\]]*\]`),
+	MostValues:  256,
+	RowCompare:  true,
+	Create: func(table, columns string) string {
+		return fmt.Sprintf("CREATE TABLE %s (/* %s */ %s)", table, database.Mark, columns)
+	},
+	LockSchema:   "BEGIN IMMEDIATE",
+	UnlockSchema: "COMMIT",
+	ReadOnly:     "PRAGMA query_only = ON",
+}
+
+func (dialect) Syntax() *database.Syntax               { return syntax }
+func (dialect) OnConflict(key, others []string) string { return database.OnConflict(key, others) }
+
+func (dialect) Classify(err error) (core.Class, error) {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		switch e.Code() & 0xff {
+		case codes.SQLITE_CONSTRAINT, codes.SQLITE_MISMATCH, codes.SQLITE_TOOBIG:
+			return core.Rejected, err
+		case codes.SQLITE_BUSY, codes.SQLITE_LOCKED:
+			return core.Transient, fmt.Errorf("another process keeps the database locked: %w", err)
+		}
+	}
+	return core.Fatal, err
+}
+
+// Evict can do nothing: only its own process ends a SQLite transaction.
+func (dialect) Evict(context.Context, *database.Conn, string) error { return nil }
+
+func (dialect) Begin(ctx context.Context, c *database.Conn, _ string) error {
+	return c.Do(ctx, "BEGIN IMMEDIATE")
+}
+
+func (dialect) Deferred(c *database.Conn) error {
+	return c.SQL.Raw(func(conn any) error {
+		broken, _, err := conn.(sqlite.DBStatus).Status(sqlite.DBStatusDeferredFKs, false)
+		if broken != 0 {
+			return tranche.Reject(errors.New("FOREIGN KEY constraint failed"))
+		}
+		return err
+	})
+}

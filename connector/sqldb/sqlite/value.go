@@ -1,0 +1,141 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"modernc.org/sqlite"
+
+	"github.com/tranche/tranche/internal/database"
+	"github.com/tranche/tranche/record"
+)
+
+var standard = database.Standard{Bind: bind, Column: func(t *sql.ColumnType) database.Column { return column(t.Name(), t.DatabaseTypeName()) }, Read: read}
+
+// Exec runs each statement to its end: to watch a context, the driver would start a goroutine for every one.
+func (dialect) Exec(ctx context.Context, c *database.Conn, all []database.Bound) error {
+	if len(all) > 1 && ctx.Err() == nil {
+		ctx = context.WithoutCancel(ctx)
+	}
+	return standard.Exec(ctx, c, all)
+}
+
+func (dialect) Query(ctx context.Context, c *database.Conn, s database.Bound, result database.Result) error {
+	q, err := database.Prepared(c, "unparsed "+s.Text, func() (unparsed, error) { return keepUnparsed(c, s.Text) })
+	if err != nil {
+		return err
+	}
+	if q.text == "" {
+		return standard.Query(ctx, c, s, result)
+	}
+	restored, next := standard, 0
+	restored.Column = func(*sql.ColumnType) database.Column {
+		next++
+		return q.columns[next-1]
+	}
+	return restored.Query(ctx, c, database.Bound{Text: q.text, Values: s.Values}, result)
+}
+
+// unparsed is a query in a form that hides its columns' types from the driver,
+// which would parse the text in a DATE, DATETIME or TIMESTAMP and lose its spelling.
+// Its text is empty if there is no need, or no way.
+type unparsed struct {
+	text    string
+	columns []database.Column
+}
+
+func (unparsed) Close() error { return nil }
+
+func keepUnparsed(c *database.Conn, query string) (q unparsed, _ error) {
+	var infos []sqlite.ColumnInfo
+	err := c.SQL.Raw(func(conn any) (err error) {
+		infos, err = conn.(interface {
+			ColumnInfo(string) ([]sqlite.ColumnInfo, error)
+		}).ColumnInfo(query)
+		return err
+	})
+	var names []string
+	for i, info := range infos {
+		q.columns, names = append(q.columns, column(info.Name, info.DeclType)), append(names, "c"+strconv.Itoa(i))
+	}
+	parsed := slices.ContainsFunc(q.columns, func(c database.Column) bool { return c.Kind == record.KindDate || c.Kind == record.KindTime })
+	if st, _ := syntax.Parse(query); parsed && st.Reads {
+		q.text = fmt.Sprintf("WITH \"tranche result\" (%s) AS (%s\n) SELECT +%s FROM \"tranche result\"", strings.Join(names, ", "), query, strings.Join(names, ", +"))
+	}
+	return q, err
+}
+
+// bind gives a decimal as text, which a column or arithmetic converts if it must.
+func bind(v record.Value) (any, error) {
+	switch v.Kind() {
+	case record.KindNull:
+		return nil, nil
+	case record.KindInt:
+		return v.Int(), nil
+	case record.KindBool:
+		return v.Bool(), nil
+	case record.KindBytes:
+		return append([]byte{}, v.Bytes()...), nil // nil would be NULL
+	case record.KindFloat:
+		if math.IsNaN(v.Float()) {
+			return nil, errors.New("SQLite has no number NaN")
+		}
+		return v.Float(), nil
+	}
+	return database.Spell(v)
+}
+
+// read gives a value its column's kind only if that spells it the same, since SQLite lets any column hold anything.
+func read(column *database.Column, cell any) record.Value {
+	switch cell := cell.(type) {
+	case int64:
+		if column.Kind == record.KindBool && (cell == 0 || cell == 1) {
+			return record.Bool(cell == 1)
+		}
+		return record.Int(cell)
+	case float64:
+		if column.Kind == record.KindDecimal && !math.IsInf(cell, 0) {
+			return database.Number(strconv.FormatFloat(cell, 'f', -1, 64))
+		}
+		return record.Float(cell)
+	case []byte:
+		return record.Bytes(cell)
+	case time.Time:
+		if column.Kind == record.KindDate {
+			return record.Date(cell)
+		}
+		return record.Time(cell)
+	case string:
+		if column.Kind == record.KindRecord {
+			return database.JSON(cell)
+		}
+		if v := parse(cell, column.Kind); v.String() == cell {
+			return v
+		}
+		return record.Text(cell)
+	}
+	return record.Value{}
+}
+
+func parse(text string, kind record.Kind) record.Value {
+	switch kind {
+	case record.KindDecimal:
+		return database.Number(text)
+	case record.KindDate:
+		if t, err := time.Parse(time.DateOnly, text); err == nil {
+			return record.Date(t)
+		}
+	case record.KindTime:
+		if t, err := time.Parse(time.RFC3339Nano, text); err == nil {
+			return record.Time(t)
+		}
+	}
+	return record.Text(text)
+}

@@ -1,0 +1,177 @@
+package sqldb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/internal/database"
+	"github.com/tranche/tranche/record"
+)
+
+// receipts has a row for each pass that is under way: its fence and its receipt.
+const receipts = "tranche_receipts"
+
+// store is a database as the engine sees it.
+type store struct {
+	db         DB
+	noReceipts bool
+}
+
+type session struct {
+	*database.Conn
+	store
+	writing tranche.Writing
+}
+
+func (s store) Open(ctx context.Context, w tranche.Writing) (_ tranche.Session, receipt []byte, err error) {
+	conn, err := database.Connect(ctx, s.db, true)
+	if err != nil {
+		return nil, nil, err
+	}
+	opened := &session{conn, s, w}
+	// Only the run's holder may end another's transaction.
+	if err = w.Held(ctx); err == nil {
+		err = conn.Dialect.Evict(ctx, conn, w.Key)
+	}
+	if err == nil && !s.noReceipts {
+		receipt, err = opened.fence(ctx)
+	}
+	if err != nil {
+		_ = conn.Close() // err says more
+		return nil, nil, err
+	}
+	return opened, receipt, nil
+}
+
+// fence raises the epoch. Doing so waits for the row's lock, which a transaction
+// that is committing holds, so the receipt that it then reads is final.
+func (s *session) fence(ctx context.Context) ([]byte, error) {
+	if err := s.makeReceipts(ctx); err != nil {
+		return nil, fmt.Errorf("the table %s: %w; have it made, or do without receipts", receipts, err)
+	}
+	if err := s.Begin(ctx); err != nil {
+		return nil, err
+	}
+	key, epoch := record.Text(s.writing.Key), record.Int(s.writing.Epoch)
+	err := s.Exec(ctx,
+		s.bound(`INSERT INTO `+receipts+` (id, epoch) VALUES (:id, 0)`+s.Dialect.OnConflict([]string{"id"}, nil), key),
+		s.bound(`UPDATE `+receipts+` SET epoch = :epoch WHERE id = :id AND epoch <= :epoch`, epoch, key, epoch))
+	if err != nil {
+		return nil, database.Blameless(err)
+	}
+	read := s.bound(`SELECT receipt FROM `+receipts+` WHERE id = :id`, key)
+	found, err := s.All(ctx, read.Text, read.Values...)
+	if err != nil {
+		return nil, err
+	}
+	// The row may have been removed by a successor that has finished, so it proves nothing by itself.
+	if err := s.writing.Held(ctx); err != nil {
+		return nil, err
+	}
+	return append([]byte{}, found[0][0].Bytes()...), s.Do(ctx, "COMMIT")
+}
+
+func (s *session) makeReceipts(ctx context.Context) error {
+	needs := []database.Need{{Kind: record.KindText, Key: true}, {Kind: record.KindInt}, {Kind: record.KindBytes}}
+	if table, err := s.Describe(ctx, database.Name{Table: receipts}); table != nil || err != nil {
+		return err
+	}
+	return changeTable(ctx, s.Conn, database.Name{Table: receipts}, func(table *database.Table) error {
+		if table != nil {
+			return nil
+		}
+		return createTable(ctx, s.Conn, receipts, []string{"id", "epoch", "receipt"}, needs, []string{"id"})
+	})
+}
+
+// bound binds values to one of the connector's own statements, in order.
+func (s *session) bound(text string, values ...record.Value) database.Bound {
+	statement, _ := s.Parse(text) // it is one statement
+	return s.Bind(statement, values)
+}
+
+func (s *session) Begin(ctx context.Context) error {
+	return s.Dialect.Begin(ctx, s.Conn, s.writing.Key)
+}
+
+// Try always releases its savepoint. That fails if write has ended the transaction, as DDL does in MySQL.
+func (s *session) Try(ctx context.Context, write func() error) error {
+	if err := s.Do(ctx, "SAVEPOINT tranche"); err != nil {
+		return err
+	}
+	err := write()
+	if d, ok := s.Dialect.(database.Deferrer); ok && err == nil {
+		err = d.Deferred(s.Conn)
+	}
+	if class, _ := core.Classify(err); class == core.Rejected {
+		if undo := s.Do(ctx, "ROLLBACK TO SAVEPOINT tranche"); undo != nil {
+			return fmt.Errorf("the transaction did not outlast a refusal (%s): %w", err.Error(), undo)
+		}
+	} else if err != nil {
+		return err
+	}
+	if release := s.Do(ctx, "RELEASE SAVEPOINT tranche"); release != nil {
+		return fmt.Errorf("the transaction did not outlast the write: %w", release)
+	}
+	return err
+}
+
+// Commit sends COMMIT only once the receipt's row is locked. See [session.fence].
+func (s *session) Commit(ctx context.Context, receipt []byte) error {
+	if s.noReceipts {
+		if err := s.writing.Held(ctx); err != nil {
+			return err
+		}
+		return s.Do(ctx, "COMMIT")
+	}
+	update := s.bound(`UPDATE `+receipts+` SET receipt = :receipt WHERE id = :id AND epoch = :epoch`, make([]record.Value, 3)...)
+	result, err := s.SQL.ExecContext(ctx, update.Text, receipt, s.writing.Key, s.writing.Epoch)
+	if err != nil {
+		return s.Classify(err)
+	}
+	if n, err := result.RowsAffected(); err != nil || n != 1 {
+		return errors.Join(err, s.writing.Held(ctx), fmt.Errorf("the run's row in %s is no longer this attempt's", receipts))
+	}
+	return s.Do(ctx, "COMMIT")
+}
+
+func (s store) Forget(ctx context.Context, w tranche.Writing) error {
+	if s.noReceipts {
+		return nil
+	}
+	conn, err := database.Connect(ctx, s.db, true)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	if table, err := conn.Describe(ctx, database.Name{Table: receipts}); table == nil {
+		return err
+	}
+	if err := conn.Dialect.Evict(ctx, conn, w.Key); err != nil {
+		return err
+	}
+	return conn.Exec(ctx, (&session{Conn: conn}).bound(`DELETE FROM `+receipts+` WHERE id = :id`, record.Text(w.Key)))
+}
+
+// sink is a transactor whose writers differ.
+type sink[T any] struct {
+	endpoint[T]
+	writer func(ctx context.Context, c *database.Conn, o database.Options) (tranche.Writer[T], error)
+}
+
+// Target names only the table. A statement may be mended between attempts, and the receipt tells one database from another.
+func (s *sink[T]) Target(ctx context.Context) (tranche.Store, string, error) {
+	o, err := s.resolve(ctx)
+	return store{o.DB, o.NoReceipts}, "sql " + o.Table, err
+}
+
+func (s *sink[T]) Writer(ctx context.Context, opened tranche.Session) (tranche.Writer[T], error) {
+	o, err := s.resolve(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.writer(ctx, opened.(*session).Conn, o)
+}

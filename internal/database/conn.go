@@ -1,0 +1,154 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/record"
+)
+
+// Conn is a connection of its own, for the use of one goroutine. Its errors are classified.
+type Conn struct {
+	SQL     *sql.Conn
+	Dialect Dialect
+	*Syntax
+
+	pool *sql.DB
+	// prepared has what a dialect keeps for each statement that it has prepared.
+	prepared map[string]io.Closer
+}
+
+// Bound is a statement with its values.
+type Bound struct {
+	Text   string
+	Values []record.Value
+}
+
+// Result takes what a statement returns. An error from either function ends the statement.
+type Result struct {
+	// Head, if set, is called before the first row, or the end.
+	Head func([]Column) error
+	// Row must not keep the slice, but may keep its values.
+	Row func([]record.Value) error
+}
+
+// Connect opens a connection. If create is set, a missing database file is made.
+func Connect(ctx context.Context, db DB, create bool) (*Conn, error) {
+	connector, err := db.dialect.Connector(create)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", db, err)
+	}
+	c := &Conn{Dialect: db.dialect, Syntax: db.dialect.Syntax(), pool: sql.OpenDB(connector), prepared: map[string]io.Closer{}}
+	if c.SQL, err = c.pool.Conn(ctx); err != nil {
+		_ = c.pool.Close() // it has no connection
+		return nil, fmt.Errorf("%s: %w", db, Blameless(c.Classify(err)))
+	}
+	return c, nil
+}
+
+// Close ends the connection, and with it any open transaction.
+func (c *Conn) Close() error {
+	c.Unprepare()
+	_ = c.SQL.Close() // it fails only if a broken connection has closed it already
+	return c.pool.Close()
+}
+
+// Classify marks an error of the database's. One that is marked already stays as it is.
+func (c *Conn) Classify(err error) error {
+	if _, marked := errors.AsType[*core.Fault](err); err == nil || marked {
+		return err
+	}
+	class, err := c.Dialect.Classify(err)
+	return &core.Fault{Class: class, Err: err}
+}
+
+// Broken reports whether err says that a connection was lost, or could not be made.
+func Broken(err error) bool {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return !dns.IsNotFound
+	}
+	_, network := errors.AsType[*net.OpError](err)
+	return network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, driver.ErrBadConn) ||
+		errors.Is(err, sql.ErrConnDone) || errors.Is(err, context.DeadlineExceeded)
+}
+
+// Blameless keeps an error from failing a record, for a statement that is about no record.
+func Blameless(err error) error {
+	if class, _ := core.Classify(err); class == core.Rejected {
+		return &core.Fault{Class: core.Fatal, Err: err}
+	}
+	return err
+}
+
+// Do runs a statement that has no values and no result.
+func (c *Conn) Do(ctx context.Context, text string) error {
+	if text == "" {
+		return nil
+	}
+	_, err := c.SQL.ExecContext(ctx, text)
+	return Blameless(c.Classify(err))
+}
+
+// Exec runs statements in order, until one fails.
+func (c *Conn) Exec(ctx context.Context, all ...Bound) error {
+	if len(c.prepared) > mostPrepared {
+		c.Unprepare()
+	}
+	return c.Classify(c.Dialect.Exec(ctx, c, all))
+}
+
+// Query gives each of a statement's rows to result.
+func (c *Conn) Query(ctx context.Context, s Bound, result Result) error {
+	if len(c.prepared) > mostPrepared {
+		c.Unprepare()
+	}
+	if result.Head == nil {
+		result.Head = func([]Column) error { return nil }
+	}
+	return c.Classify(c.Dialect.Query(ctx, c, s, result))
+}
+
+// All returns the rows of a small result.
+func (c *Conn) All(ctx context.Context, text string, values ...record.Value) (rows [][]record.Value, err error) {
+	err = c.Query(ctx, Bound{text, values}, Result{Row: func(row []record.Value) error {
+		rows = append(rows, append([]record.Value(nil), row...))
+		return nil
+	}})
+	return rows, Blameless(err)
+}
+
+// Describe returns nil if there is no such table.
+func (c *Conn) Describe(ctx context.Context, name Name) (*Table, error) {
+	table, err := c.Dialect.Describe(ctx, c, name)
+	return table, Blameless(c.Classify(err))
+}
+
+// mostPrepared bounds what a connection's statements take on the server.
+const mostPrepared = 128
+
+// Prepared returns what prepare made of this text on this connection, the first time that it was asked.
+func Prepared[S io.Closer](c *Conn, text string, prepare func() (S, error)) (S, error) {
+	if known, ok := c.prepared[text].(S); ok {
+		return known, nil
+	}
+	s, err := prepare()
+	if err == nil {
+		c.prepared[text] = s
+	}
+	// A statement that does not even compile is no record's fault.
+	return s, Blameless(c.Classify(err))
+}
+
+// Unprepare drops the statements that have been prepared.
+func (c *Conn) Unprepare() {
+	for _, s := range c.prepared {
+		_ = s.Close() // the server drops it with the connection anyway
+	}
+	clear(c.prepared)
+}

@@ -1,0 +1,40 @@
+package database
+
+import (
+	"context"
+
+	"github.com/tranche/tranche/record"
+)
+
+// Options is all that can be said about a SQL source, stage or sink.
+type Options struct {
+	DB DB
+	// Table is a table's name, unless SQL is a statement or a query.
+	Table, SQL string
+	// Args gives the named values that are not a record's fields. The record is nil for a source.
+	Args map[string]func(context.Context, *record.Record) (record.Value, error)
+
+	Create, NoReceipts bool
+	// Key is what a source pages by, or what a sink's upsert goes by.
+	Key   []string
+	Since string
+
+	// Late, if set, fills in what is known only when the step starts.
+	Late func(context.Context, *Options) error
+	// OnHeader is told a source's columns before its first record. An error fails the run.
+	OnHeader func(names []string) error
+	// KindOf, if set, says what a field holds, for a new column that has seen only nulls.
+	KindOf func(field string) record.Kind
+}
+
+// Resolve returns the options as they are for the run that ctx belongs to.
+func (o Options) Resolve(ctx context.Context) (Options, error) {
+	if o.Late == nil {
+		return o, nil
+	}
+	err := o.Late(ctx, &o)
+	return o, err
+}
+
+// SyntaxOf returns how db's SQL is spelled.
+func SyntaxOf(db DB) *Syntax { return db.dialect.Syntax() }

@@ -1,0 +1,107 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/internal/format/jsonl"
+	"github.com/tranche/tranche/record"
+)
+
+// Standard runs statements through database/sql, for a dialect that needs no other way.
+type Standard struct {
+	// Bind returns a value as the driver takes it. Its error is the record's fault.
+	Bind func(record.Value) (any, error)
+	// Column describes a result's column, and Read turns what the driver has for it into a value.
+	Column func(*sql.ColumnType) Column
+	Read   func(*Column, any) record.Value
+}
+
+func (s Standard) prepare(ctx context.Context, c *Conn, b Bound, args []any) (*sql.Stmt, []any, error) {
+	for _, v := range b.Values {
+		arg, err := s.Bind(v)
+		if err != nil {
+			return nil, nil, &core.Fault{Class: core.Rejected, Err: err}
+		}
+		args = append(args, arg)
+	}
+	stmt, err := Prepared(c, b.Text, func() (*sql.Stmt, error) { return c.SQL.PrepareContext(ctx, b.Text) })
+	return stmt, args, err
+}
+
+// Exec is [Dialect.Exec].
+func (s Standard) Exec(ctx context.Context, c *Conn, all []Bound) (err error) {
+	var args []any
+	for _, b := range all {
+		var stmt *sql.Stmt
+		if stmt, args, err = s.prepare(ctx, c, b, args[:0]); err != nil {
+			return err
+		}
+		if _, err := stmt.ExecContext(ctx, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Query is [Dialect.Query].
+func (s Standard) Query(ctx context.Context, c *Conn, b Bound, result Result) error {
+	stmt, args, err := s.prepare(ctx, c, b, nil)
+	if err != nil {
+		return err
+	}
+	rows, err := stmt.QueryContext(ctx, args...)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = rows.Close() }() // Err has told all
+	types, err := rows.ColumnTypes()
+	if err != nil {
+		return err
+	}
+	columns, cells, into := make([]Column, len(types)), make([]any, len(types)), make([]any, len(types))
+	for i, t := range types {
+		columns[i], into[i] = s.Column(t), &cells[i]
+	}
+	row := make([]record.Value, len(types))
+	for err = result.Head(columns); err == nil && rows.Next(); {
+		if err = rows.Scan(into...); err != nil {
+			break
+		}
+		for i, cell := range cells {
+			row[i] = s.Read(&columns[i], cell)
+		}
+		err = result.Row(row)
+	}
+	if err != nil {
+		return err
+	}
+	return rows.Err()
+}
+
+// JSON returns the value of a JSON column. A bare string or null stays JSON text,
+// since it could not be told from SQL's own on its way back.
+func JSON(text string) record.Value {
+	if v, err := jsonl.ParseValue(text); err == nil && !v.IsNull() && v.Kind() != record.KindText {
+		return v
+	}
+	return record.Text(text)
+}
+
+// Number returns text as a decimal, or as it is if it is none, such as NaN.
+func Number(text string) record.Value {
+	if d, err := record.ParseDecimal(text); err == nil {
+		return record.Exact(d)
+	}
+	return record.Text(text)
+}
+
+// Spell returns a value as text, with a list or a record as JSON.
+func Spell(v record.Value) (string, error) {
+	if v.Kind() == record.KindText {
+		return v.Text(), nil
+	}
+	text, err := v.AppendText(nil)
+	return string(text), err
+}

@@ -1,0 +1,136 @@
+package database
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/tranche/tranche/record"
+)
+
+// Statement is one SQL statement whose values are named, as in :price or :"Unit Price".
+type Statement struct {
+	// Names has a name for each place where a value stands, and Offsets that place.
+	Names   []string
+	Offsets []int
+	// Reads is set for a SELECT, with or without WITH, that names no change.
+	Reads bool
+	// between is the text around the values.
+	between []string
+}
+
+var (
+	valueName = regexp.MustCompile(`^:(?:([\pL_][\pL\pN_]*)|"([^"]+)")`)
+	word      = regexp.MustCompile(`^[\pL\pN_][\pL\pN_$]*`)
+)
+
+// Parse finds the named values of a statement.
+func (s *Syntax) Parse(text string) (Statement, error) {
+	var st Statement
+	words := map[string]bool{}
+	var first string
+	from, end := 0, len(text)
+	for i := 0; i < len(text); {
+		rest := text[i:]
+		n, name := s.Opaque(rest), valueName.FindStringSubmatch(rest)
+		switch {
+		case n > 0:
+		case strings.TrimSpace(rest[:1]) == "":
+		case rest[0] == ';':
+			end = min(end, i)
+		case end < i:
+			return st, errors.New("this is more than one statement; give each its own entry")
+		case strings.HasPrefix(rest, "::"):
+			n = 2
+		case name != nil:
+			st.Names, st.Offsets = append(st.Names, name[1]+name[2]), append(st.Offsets, i)
+			st.between, n = append(st.between, text[from:i]), len(name[0])
+			from = i + n
+		default:
+			found := strings.ToUpper(word.FindString(rest))
+			if words[found], n = true, len(word.FindString(rest)); first == "" {
+				first = found
+			}
+			// A colon right after a number is an array's slice.
+			if n > 0 && rest[0] <= '9' && strings.HasPrefix(rest[n:], ":") && !strings.HasPrefix(rest[n:], "::") {
+				n++
+			}
+		}
+		i += max(n, 1)
+	}
+	if first == "" {
+		return st, errors.New("the statement is empty")
+	}
+	st.between = append(st.between, text[from:end])
+	st.Reads = (first == "SELECT" || first == "WITH") && !words["INSERT"] && !words["UPDATE"] && !words["DELETE"] && !words["MERGE"] && !words["INTO"]
+	return st, nil
+}
+
+// Builder puts a statement together.
+type Builder struct {
+	*Syntax
+	text   strings.Builder
+	values []record.Value
+}
+
+// Text adds SQL.
+func (b *Builder) Text(parts ...string) {
+	for _, part := range parts {
+		b.text.WriteString(part)
+	}
+}
+
+// Value adds a bound value.
+func (b *Builder) Value(v record.Value) {
+	b.values = append(b.values, v)
+	b.text.WriteString(b.Placeholder(len(b.values), v))
+}
+
+// List adds bound values in parentheses.
+func (b *Builder) List(values []record.Value) {
+	before := "("
+	for _, v := range values {
+		b.Text(before)
+		b.Value(v)
+		before = ", "
+	}
+	b.Text(")")
+}
+
+// Statement adds a statement, with a value for each of its names.
+func (b *Builder) Statement(st Statement, values []record.Value) {
+	for i, v := range values {
+		b.Text(st.between[i])
+		b.Value(v)
+	}
+	b.Text(st.between[len(values)])
+}
+
+// Bound returns what was built.
+func (b *Builder) Bound() Bound { return Bound{b.text.String(), b.values} }
+
+// Bind returns a statement with a value for each of its names.
+func (s *Syntax) Bind(st Statement, values []record.Value) Bound {
+	b := Builder{Syntax: s}
+	b.Statement(st, values)
+	return b.Bound()
+}
+
+// Opaque returns a [Syntax.Opaque] for the standard's quotes and comments, and for the patterns that come before those.
+func Opaque(patterns ...string) func(string) int {
+	pattern := regexp.MustCompile(`^(?s:` + strings.Join(append(patterns, `'[^']*'`, `"[^"]*"`, `--[^\n]*`, `/\*.*?\*/`), "|") + `)`)
+	return func(text string) int { return len(pattern.FindString(text)) }
+}
+
+// OnConflict is [Dialect.OnConflict] as PostgreSQL and SQLite spell it.
+func OnConflict(key, others []string) string {
+	clause := " ON CONFLICT (" + strings.Join(key, ", ") + ") DO "
+	if len(others) == 0 {
+		return clause + "NOTHING"
+	}
+	sets := make([]string, len(others))
+	for i, name := range others {
+		sets[i] = name + " = excluded." + name
+	}
+	return clause + "UPDATE SET " + strings.Join(sets, ", ")
+}

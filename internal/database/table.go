@@ -1,0 +1,78 @@
+package database
+
+import (
+	"strings"
+
+	"github.com/tranche/tranche/record"
+)
+
+// Name names a table. The schema may be empty.
+type Name struct{ Schema, Table string }
+
+// ParseName takes what stands before the first dot for the schema.
+func ParseName(name string) Name {
+	if schema, table, ok := strings.Cut(name, "."); ok {
+		return Name{schema, table}
+	}
+	return Name{Table: name}
+}
+
+// Table is what a sink needs to know of its table.
+type Table struct {
+	Columns []Column
+	// Unique has the columns of each unique index that covers whole values and all rows.
+	Unique [][]string
+	// Ours is set if tranche made the table, and may extend it.
+	Ours     bool
+	Copyable bool
+}
+
+// Column is a column of a table or of a result.
+type Column struct {
+	Name string
+	// Type is the database's own word, and Kind what it holds: [record.KindNull] if that may be anything.
+	Type string
+	Kind record.Kind
+	// Scale is how many places a decimal column keeps, if Fixed is set.
+	Scale int
+	Fixed bool
+	// Default is set if a row that leaves the column out gets something other than null.
+	Default, NotNull bool
+	// Unordered is set if comparing the column with a value that was read from it disagrees with ORDER BY.
+	Unordered bool
+}
+
+// Need is what a column that tranche makes must hold.
+type Need struct {
+	// Kind is [record.KindRecord] for JSON.
+	Kind  record.Kind
+	Scale int
+	// Key is set if the column is part of the primary key.
+	Key bool
+}
+
+// Add widens the need to hold v as well.
+func (n *Need) Add(v record.Value) {
+	kind := v.Kind()
+	switch kind {
+	case record.KindNull:
+		return
+	case record.KindList:
+		kind = record.KindRecord
+	case record.KindDecimal:
+		n.Scale = max(n.Scale, v.Decimal().Scale())
+	}
+	switch {
+	case n.Kind == record.KindNull, n.Kind == kind:
+		n.Kind = kind
+	case IsNumber(n.Kind) && IsNumber(kind):
+		n.Kind = record.KindDecimal
+	default:
+		n.Kind = record.KindText
+	}
+}
+
+// IsNumber reports whether kind is int, decimal or float.
+func IsNumber(kind record.Kind) bool {
+	return kind == record.KindInt || kind == record.KindDecimal || kind == record.KindFloat
+}

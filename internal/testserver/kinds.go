@@ -1,0 +1,106 @@
+//go:build unix
+
+package testserver
+
+import (
+	"cmp"
+	"database/sql"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+
+	_ "github.com/go-sql-driver/mysql" // the driver "mysql"
+	_ "github.com/jackc/pgx/v5/stdlib" // the driver "pgx"
+)
+
+// Kind is a make of server.
+type Kind struct {
+	Name       string
+	initialise func(*Server) error
+	serve      func(*Server) ([]string, error)
+	// crash is the signal that ends it at once, and create the statement that makes a place for tables.
+	crash, create string
+	open          func(s *Server, name string) (*sql.DB, error)
+	url           func(s *Server, name string) string
+
+	once   sync.Once
+	shared *Server
+	err    error
+}
+
+// Program finds one of a server's programs, which Debian keeps off the PATH.
+func Program(name, debian string) (string, error) {
+	if path, err := exec.LookPath(name); err == nil {
+		return path, nil
+	}
+	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + name)
+	if sbin, _ := filepath.Glob("/usr/sbin/" + name); len(found)+len(sbin) > 0 {
+		return slices.Max(append(found, sbin...)), nil
+	}
+	return "", fmt.Errorf("%s is %w; on Debian: apt-get install %s", name, ErrMissing, debian)
+}
+
+func address(s *Server, scheme, name string) string {
+	return fmt.Sprintf("%s://%s@127.0.0.1:%d/%s", scheme, url.UserPassword("tester", Password), s.port, name)
+}
+
+// A schema stands in for a database, which takes a hundred times as long to make.
+func postgresURL(s *Server, name string) string {
+	return address(s, "postgres", "postgres") + "?sslmode=disable&options=-csearch_path%3D" + cmp.Or(name, "public")
+}
+
+// Postgres is PostgreSQL.
+var Postgres = &Kind{
+	Name: "postgres", crash: "QUIT", create: "CREATE SCHEMA", url: postgresURL,
+	initialise: func(s *Server) error {
+		initdb, err := Program("initdb", "postgresql")
+		if err == nil {
+			err = os.WriteFile(s.path("password"), []byte(Password), 0o644)
+		}
+		if err != nil {
+			return err
+		}
+		return s.run(initdb, "-D", "data", "-U", "tester", "--pwfile=password", "--auth=password", "--no-sync", "--encoding=UTF8", "--locale=C")
+	},
+	serve: func(s *Server) ([]string, error) {
+		postgres, err := Program("postgres", "postgresql")
+		return []string{postgres, "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(s.port), "-k", "", "-N", "200", "-c", "fsync=" + strconv.FormatBool(s.durable)}, err
+	},
+	open: func(s *Server, name string) (*sql.DB, error) { return sql.Open("pgx", postgresURL(s, name)) },
+}
+
+// MariaDB stands for MySQL too.
+var MariaDB = &Kind{
+	Name: "mariadb", crash: "KILL", create: "CREATE DATABASE",
+	initialise: func(s *Server) error {
+		if _, err := Program("mariadbd", "mariadb-server"); err != nil {
+			return err
+		}
+		install, err := Program("mariadb-install-db", "mariadb-server")
+		if err == nil {
+			grant := fmt.Sprintf("GRANT ALL ON *.* TO tester@'127.0.0.1' IDENTIFIED BY '%s';\n", Password)
+			err = os.WriteFile(s.path("init.sql"), []byte(grant), 0o644)
+		}
+		if err != nil {
+			return err
+		}
+		return s.run(install, "--no-defaults", "--datadir="+s.path("data"), "--skip-test-db", "--skip-name-resolve", "--innodb-log-file-size=16M")
+	},
+	serve: func(s *Server) ([]string, error) {
+		server, err := Program("mariadbd", "mariadb-server")
+		return []string{
+			server, "--no-defaults", "--datadir=" + s.path("data"), "--tmpdir=" + s.dir, "--socket=" + s.path("socket"), "--init-file=" + s.path("init.sql"),
+			"--bind-address=127.0.0.1", "--port=" + strconv.Itoa(s.port), "--skip-name-resolve", "--character-set-server=utf8mb4",
+			"--innodb-log-file-size=16M", "--debug-no-sync=" + strconv.FormatBool(!s.durable),
+		}, err
+	},
+	open: func(s *Server, name string) (*sql.DB, error) {
+		return sql.Open("mysql", fmt.Sprintf("tester:%s@tcp(127.0.0.1:%d)/%s?multiStatements=true&tinyInt1IsBool=false", Password, s.port, name))
+	},
+	url: func(s *Server, name string) string { return address(s, "mysql", name) },
+}

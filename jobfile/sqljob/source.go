@@ -1,0 +1,33 @@
+package sqljob
+
+import (
+	"github.com/tranche/tranche/connector/sqldb"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+	"github.com/tranche/tranche/record"
+)
+
+var sourceKeys = option.Section[options]{Title: "`read: sql`", Keys: []option.Key[options]{
+	urlKey,
+	tableKey("The table to read."),
+	sqlKey("query", "The query to read, in place of `table`."),
+	argsKey(option.Run, "The value of each `:name` in the query."),
+	option.Of("key", option.FieldNames, "The unique columns to read in pages by. Without it, the whole result is first copied to the ledger.",
+		func(o *options, names []option.Name) { o.key = names }),
+	option.Of("since", option.Raw("a map"), "Reads only what is new since the last completed run.", func(o *options, n option.Node) { sinceKeys.Read(n, o) }),
+}}
+
+var sinceKeys = option.Section[options]{Title: "`since`", Keys: []option.Key[options]{
+	option.Of("column", option.FieldName, "A column that grows when a row is added or changed.", func(o *options, name option.Name) { o.Since = name.Text }).Required(),
+}}
+
+func source(n option.Node, fields *part.Fields) part.Source {
+	var o options
+	given := o.read(sourceKeys, n, func(name option.Name) {
+		n.MistakeAt(name.At, "the query's :%s has no value; give it in args", name.Text)
+	})
+	given.OneOf(n, "table", "query")
+	given.Needs("args", "query")
+	o.OnHeader = fields.Check
+	return sqldb.Query[*record.Record](sqldb.DB{}, "", o.all)
+}

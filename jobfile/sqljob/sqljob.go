@@ -1,0 +1,147 @@
+// Package sqljob gives job files the key sql, for PostgreSQL, MySQL, MariaDB and SQLite.
+package sqljob
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/tranche/tranche/connector/sqldb"
+	"github.com/tranche/tranche/connector/sqldb/mysql"
+	"github.com/tranche/tranche/connector/sqldb/postgres"
+	"github.com/tranche/tranche/connector/sqldb/sqlite"
+	"github.com/tranche/tranche/internal/database"
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/internal/nearest"
+	"github.com/tranche/tranche/jobfile"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+	"github.com/tranche/tranche/record"
+)
+
+// Connector returns what [jobfile.Load] needs to know the key.
+func Connector() jobfile.Connector {
+	return jobfile.Connector{
+		Key:    "sql",
+		Source: &part.Part[part.Source]{Help: "Reads a table or a query.", Reference: sourceKeys.Reference() + sinceKeys.Reference(), Build: source},
+		Stage:  &part.Part[part.Stage]{Help: "Runs a statement for each record, as for a look-up.", Reference: stageKeys.Reference(), Build: stage},
+		Sink:   &part.Part[part.Sink]{Help: "Adds each record to a table, or runs a statement for it, exactly once.", Reference: sinkKeys.Reference(), Build: sink},
+	}
+}
+
+func open(url string) (sqldb.DB, error) {
+	switch scheme, rest, _ := strings.Cut(url, ":"); scheme {
+	case "sqlite":
+		return sqlite.DB(strings.TrimPrefix(rest, "//"))
+	case "postgres", "postgresql":
+		return postgres.DB(url)
+	case "mysql", "mariadb":
+		return mysql.DB(url)
+	}
+	return sqldb.DB{}, errors.New("a database's URL starts with sqlite:, postgres:// or mysql://")
+}
+
+// options gathers the keys of a source, a stage or a sink.
+type options struct {
+	database.Options
+	url, table *expression.Template
+	// sql is where the SQL stands, and args where each name is given a value.
+	sql  option.Node
+	args []option.Pair
+	key  []option.Name
+	call part.Call
+	// reads is set if the SQL is known to change nothing.
+	reads bool
+}
+
+var urlKey = option.Of("url", option.Template(option.Run), "`sqlite:PATH`, `postgres://…` or `mysql://…`.",
+	func(o *options, t *expression.Template) { o.url = t }).Required()
+
+func tableKey(help string) option.Key[options] {
+	return option.Of("table", option.Template(option.Run), help+" It may be `SCHEMA.TABLE`.", func(o *options, t *expression.Template) { o.table = t })
+}
+
+func sqlKey(name, help string) option.Key[options] {
+	return option.Of(name, option.Raw("SQL"), help, func(o *options, n option.Node) {
+		t, ok := n.Template("SQL", option.Record)
+		if !ok {
+			return
+		}
+		if len(t.Fields) > 0 || slices.ContainsFunc(t.Variables, func(use expression.Use) bool { return use.Name != "env" }) {
+			n.Mistake("SQL takes no ${…} but of env; write :name, which is bound to the field of that name or to an entry of args")
+			return
+		}
+		o.sql = n
+		o.SQL, _ = n.Text("SQL")
+	})
+}
+
+func argsKey(level option.Level, help string) option.Key[options] {
+	return option.Of("args", option.Raw("a map of names to expressions"), help, func(o *options, n option.Node) {
+		o.args, _ = n.Pairs("a map of names to expressions, such as {day: params.day}")
+		o.Args = map[string]func(context.Context, *record.Record) (record.Value, error){}
+		for _, pair := range o.args {
+			value, _ := option.Expression(level).Parse(pair.Value)
+			o.Args[pair.Name] = func(ctx context.Context, r *record.Record) (record.Value, error) {
+				v, err := value.Eval(ctx, r)
+				return v, part.Blame(err)
+			}
+		}
+	})
+}
+
+// read checks all that can be checked without a database. It gives unbound each :name that is not among the args.
+func (o *options) read(keys option.Section[options], n option.Node, unbound func(option.Name)) option.Given {
+	given := keys.Read(n, o)
+	o.Key, o.Late = nil, o.late
+	if o.key != nil {
+		o.Key = option.Texts(o.key)
+	}
+	if o.url == nil {
+		return given
+	}
+	url, err := o.url.Render(context.Background(), nil, nil)
+	if err != nil {
+		return given // it is not known yet
+	}
+	db, err := open(url)
+	if err != nil {
+		given["url"].Mistake("%v", err)
+	}
+	if err != nil || o.SQL == "" {
+		return given
+	}
+	statement, err := database.SyntaxOf(db).Parse(o.SQL)
+	if err != nil {
+		o.sql.Mistake("%v", err)
+		return given
+	}
+	o.reads = statement.Reads
+	for i, name := range statement.Names {
+		if o.Args[name] == nil {
+			unbound(option.Name{Text: name, At: o.sql.At(statement.Offsets[i])})
+		}
+	}
+	for _, arg := range o.args {
+		if !slices.Contains(statement.Names, arg.Name) {
+			arg.Key.Mistake("the SQL has no :%s%s", arg.Name, nearest.Hint(arg.Name, statement.Names))
+		}
+	}
+	return given
+}
+
+func (o *options) late(ctx context.Context, resolved *database.Options) error {
+	url, err := o.url.Render(ctx, nil, nil)
+	if err == nil {
+		resolved.DB, err = open(url)
+	}
+	if err == nil && o.table != nil {
+		if resolved.Table, err = o.table.Render(ctx, nil, nil); err == nil && resolved.Table == "" {
+			err = errors.New("the table's name is empty")
+		}
+	}
+	return err
+}
+
+func (o *options) all(into *database.Options) { *into = o.Options }

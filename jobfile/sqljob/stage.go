@@ -1,0 +1,33 @@
+package sqljob
+
+import (
+	"context"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/connector/sqldb"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+	"github.com/tranche/tranche/record"
+)
+
+var stageKeys = option.Section[options]{Title: "The stage `sql`", Keys: append([]option.Key[options]{
+	urlKey,
+	sqlKey("statement", "What to run for each record. `:name` is bound to that field."),
+	sqlKey("query", "Another name for `statement`."),
+	argsKey(option.Record, argsHelp),
+}, part.CallKeys(func(o *options) *part.Call { return &o.call }, "the first row, or null if there is none")...)}
+
+func stage(n option.Node, fields *part.Fields) part.Stage {
+	var o options
+	o.read(stageKeys, n, fields.Use).OneOf(n, "statement", "query")
+	lookup := sqldb.Lookup[*record.Record, *record.Record](sqldb.DB{}, "", o.all)
+	// A SELECT whose result is kept is a look-up. One that is run for nothing else calls a function.
+	var opts []tranche.StageOption
+	if !o.reads || o.call.Into == "" {
+		opts = append(opts, tranche.Effectful())
+	}
+	return o.call.Stage(fields, func(ctx context.Context, r *record.Record) (record.Value, error) {
+		row, _, err := lookup(ctx, r)
+		return record.Nested(row), err
+	}, opts...)
+}

@@ -1,0 +1,74 @@
+// Package postgres keeps a ledger in a PostgreSQL database, which processes on any number of machines can share.
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/pg"
+)
+
+// Open opens the ledger in the database at a postgres:// URL, which takes libpq's options
+// and environment variables. It makes its tables, whose names start with tranche_, in
+// the first schema of the search path, and brings those of an older version up to date.
+func Open(ctx context.Context, url string) (*tranche.Ledger, error) {
+	config, err := pg.Config(url)
+	if err != nil {
+		return nil, fmt.Errorf("ledger: %w", err)
+	}
+	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, settings)
+		return err
+	}))
+	db.SetMaxOpenConns(mostConnections)
+	db.SetMaxIdleConns(mostConnections)
+	db.SetConnMaxIdleTime(time.Minute)
+	l, err := ledger.Open(ctx, db, ledger.Dialect{
+		Goose:     goose.DialectPostgres,
+		Serial:    "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+		Bytes:     "BYTEA",
+		Exclusive: func(ctx context.Context, migrate func() error) error { return exclusively(ctx, db, migrate) },
+		LockJob:   `SELECT pg_advisory_xact_lock(hashtext('tranche job'), hashtext($1))`,
+		Clock:     `SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint`,
+		Passing:   func(err error) bool { return pg.Classify(err) == core.Transient },
+		Locked:    func(error) bool { return false },
+		LockDir:   filepath.Join(os.TempDir(), fmt.Sprint("tranche-locks-", os.Getuid())),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("ledger %s: %w", pg.Name(config), pg.Explain(err))
+	}
+	return l, nil
+}
+
+const mostConnections = 10
+
+// The timeout frees the run's row if its owner is paused within a transaction.
+// A write relies on seeing what the lock that it waited for was guarding.
+var settings = fmt.Sprintf(`SET idle_in_transaction_session_timeout = %d; SET default_transaction_isolation = 'read committed'; %s`,
+	ledger.Silence.Milliseconds(), pg.Durable(false))
+
+func exclusively(ctx context.Context, db *sql.DB, do func() error) error {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	if _, err := conn.ExecContext(ctx, `SELECT pg_advisory_lock(hashtext('tranche schema'))`); err != nil {
+		return err
+	}
+	err = do()
+	_, unlock := conn.ExecContext(ctx, `SELECT pg_advisory_unlock(hashtext('tranche schema'))`)
+	return errors.Join(err, unlock)
+}
