@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/connector/file"
+	"github.com/tranche/tranche/internal/testserver"
+	"github.com/tranche/tranche/ledger/postgres"
 	"github.com/tranche/tranche/ledger/sqlite"
 )
 
@@ -28,12 +31,34 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	dir := t.TempDir()
-	l, err := sqlite.Open(t.Context(), filepath.Join(dir, "ledger", "ledger.db"))
+	return &fixture{t, tranche.NewEngine(newLedger(t)), dir}
+}
+
+// onPostgres is the variable that has all of this package's tests use that ledger.
+const onPostgres = "TRANCHE_TEST_ON_POSTGRES"
+
+func newLedger(t *testing.T) (l *tranche.Ledger) {
+	var err error
+	if os.Getenv(onPostgres) == "" {
+		l, err = sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "ledger", "ledger.db"))
+	} else {
+		l, err = postgres.Open(t.Context(), testserver.Postgres.Database(t).URL)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = l.Close() })
-	return &fixture{t, tranche.NewEngine(l), dir}
+	return l
+}
+
+func TestAllAgainOnPostgres(t *testing.T) {
+	_, err := testserver.Program("postgres", "postgresql")
+	testserver.Require(t, err)
+	again := exec.CommandContext(t.Context(), os.Args[0], "-test.skip", t.Name()+"|Example", "-test.v")
+	again.Env = append(os.Environ(), onPostgres+"=1")
+	if out, err := again.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS") {
+		t.Fatalf("%v\n%s", err, out)
+	}
 }
 
 func (f *fixture) path(name string) string { return filepath.Join(f.dir, name) }

@@ -128,7 +128,12 @@ func TestAJobSurvivesAFaultAtEveryEffect(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			tranchetest.Job(t, func(t *testing.T) tranchetest.JobCase { return fresh(&fixture{T: t, dir: t.TempDir()}) })
+			ledger := newLedger(t)
+			tranchetest.Job(t, func(t *testing.T) tranchetest.JobCase {
+				c := fresh(&fixture{T: t, dir: t.TempDir()})
+				c.Ledger = ledger
+				return c
+			})
 		})
 	}
 }

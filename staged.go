@@ -22,8 +22,8 @@ type Stager[T any] interface {
 	Discard(ctx context.Context, w Writing, state []byte) error
 }
 
-// Draft is a [Stager]'s unpublished output. Begin, Append, State and Seal are
-// called from one goroutine; Encoder and Sync may be called alongside them.
+// Draft is a [Stager]'s unpublished output. Append, State and Seal are called from
+// one goroutine. Begin may be called alongside State, and Encoder and Sync alongside any.
 type Draft[T any] interface {
 	// Begin is called once for each Open, before any Encoder, with the first
 	// record that is about to be added. An empty draft can take a header from

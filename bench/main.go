@@ -20,7 +20,11 @@ import (
 
 // workloads each set up a contest in the bench's folder.
 var workloads = map[string]func(context.Context, *bench) (contest, error){
-	"files": filesContest,
+	"files":    filesContest,
+	"postgres": postgresLoad(false),
+	"refused":  postgresLoad(true),
+	"export":   postgresExport("        key: order_id\n"),
+	"spooled":  postgresExport(""),
 }
 
 // bench is a scratch folder with a tranche binary in it.

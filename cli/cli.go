@@ -40,7 +40,7 @@ func Main() int {
 		err = usage("%w\nsee: %s --help", err, cmd.CommandPath())
 	}
 	if err != nil && !errors.As(err, new(silent)) {
-		a.note("%s", printable(core.Mask(err.Error()), "\n\t"))
+		a.note("%s", printable(core.Redact(err.Error()), "\n\t"))
 	}
 	return exitStatus(ctx, err)
 }

@@ -22,7 +22,7 @@ func newLog(w io.Writer, watched bool) *slog.Logger {
 		case watched && (attr.Key == slog.TimeKey || attr.Key == slog.LevelKey && attr.Value.Any() == slog.LevelInfo):
 			return slog.Attr{}
 		case kind == slog.KindString, kind == slog.KindAny:
-			return slog.String(attr.Key, core.Mask(attr.Value.String()))
+			return slog.String(attr.Key, core.Redact(attr.Value.String()))
 		}
 		return attr
 	}}))

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/core"
 	"github.com/tranche/tranche/jobfile/internal/option"
 	"github.com/tranche/tranche/jobfile/internal/part"
 )
@@ -89,7 +90,7 @@ func (all Mistakes) Error() string {
 func mistakesOf(doc *option.Document) error {
 	var all Mistakes
 	for _, m := range doc.Mistakes() {
-		all = append(all, Mistake{m.File, m.Line, m.Column, m.Message})
+		all = append(all, Mistake{m.File, m.Line, m.Column, core.Redact(m.Message)})
 	}
 	if all == nil {
 		return nil

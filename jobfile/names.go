@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/core"
 	"github.com/tranche/tranche/internal/expression"
 	"github.com/tranche/tranche/jobfile/internal/option"
 	"github.com/tranche/tranche/jobfile/internal/part"
@@ -76,6 +77,7 @@ func env(_ context.Context, name string) (record.Value, error) {
 	if !ok {
 		return record.Value{}, fmt.Errorf("the environment variable %s %w", name, option.ErrUnset)
 	}
+	core.Secret("${env."+name+"}", value)
 	return record.Text(value), nil
 }
 

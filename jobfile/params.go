@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tranche/tranche/internal/core"
 	"github.com/tranche/tranche/internal/format"
 	"github.com/tranche/tranche/internal/nearest"
 	"github.com/tranche/tranche/jobfile/internal/option"
@@ -72,7 +71,7 @@ func (p *param) readPattern(n option.Node) {
 }
 
 func (p *param) parse(text string) (record.Value, error) {
-	shown := format.Quote(core.Mask(text))
+	shown := format.Quote(text)
 	switch {
 	case p.enum != nil && !slices.Contains(p.enum, text):
 		return record.Value{}, fmt.Errorf("%s is not one of %s", shown, strings.Join(p.enum, ", "))

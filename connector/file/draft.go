@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -25,7 +26,8 @@ type draft[T any] struct {
 	state   state
 	charset format.Charset
 	log     *slog.Logger
-	// columns are fixed by the time that Begin succeeds.
+	// columns are fixed by the time that Begin succeeds, which holds fixing to set them.
+	fixing       sync.Mutex
 	columns      []string
 	emptyColumns func() []string
 
@@ -42,7 +44,7 @@ type compressor interface {
 
 func newDraft[T any](ctx context.Context, s *stager[T], path string, at state) (d *draft[T], err error) {
 	d = &draft[T]{stager: s, state: at, columns: s.options.Columns, log: tranche.RunOf(ctx).Log}
-	if at.Length > 0 {
+	if at.Length > 0 || at.Columns != nil {
 		d.columns = at.Columns
 	}
 	d.emptyColumns = s.binder.Names
@@ -78,7 +80,7 @@ func (d *draft[T]) Begin(first T) error {
 	if absent := slices.DeleteFunc(slices.Clone(chosen), func(name string) bool { return r.Shape().Index(name) >= 0 }); len(absent) > 0 {
 		d.log.Warn("the first record has no field for some columns", "file", d.state.Output.Target, "columns", absent)
 	}
-	if chosen != nil || d.state.Output.Format != format.CSV {
+	if d.columns != nil || d.state.Output.Format != format.CSV {
 		return nil
 	}
 	columns := r.Shape().Names()
@@ -86,6 +88,8 @@ func (d *draft[T]) Begin(first T) error {
 		_, err = d.encoder(columns)(nil, r)
 	}
 	if err == nil {
+		d.fixing.Lock()
+		defer d.fixing.Unlock()
 		d.columns = columns
 	}
 	return tranche.Reject(err)
@@ -178,14 +182,24 @@ func (d *draft[T]) write(data []byte, columns []string) error {
 	return nil
 }
 
-func (d *draft[T]) State() []byte { return marshal(d.state) }
+// State has the columns even before a row, since the record that gave them may fail in another sink.
+func (d *draft[T]) State() []byte {
+	d.fixing.Lock()
+	defer d.fixing.Unlock()
+	at := d.state
+	if at.Length == 0 {
+		at.Columns = d.columns
+	}
+	return marshal(at)
+}
 
 func (d *draft[T]) Sync() error { return unwritable(d.state.Output.Target, d.temp.Sync()) }
 
 // Seal gives a file without records its header, and makes it a valid archive.
 func (d *draft[T]) Seal() error {
-	if d.state.Length > 0 {
-		return nil
+	// The last chance to refuse with nothing published.
+	if _, err := replaced(d.state.Output.Target); err != nil || d.state.Length > 0 {
+		return err
 	}
 	columns := d.stager.options.Columns
 	if columns == nil && d.state.Output.Format == format.CSV {

@@ -40,6 +40,7 @@ func (s *source[T]) find(ctx context.Context) (string, []match, error) {
 	if err != nil {
 		return "", nil, err
 	}
+	claimSource(ctx, path)
 	files, err := expand(path)
 	if err != nil {
 		return "", nil, err

@@ -29,7 +29,7 @@ type state struct {
 	Temp   string   `json:"temp"`
 	Length int64    `json:"length"`
 	Sum    checksum `json:"sum,string"`
-	// Columns are those of the rows written so far.
+	// Columns are those of the rows written so far, or of the first that was offered.
 	Columns []string `json:"columns,omitempty"`
 }
 
@@ -112,6 +112,9 @@ func (s *stager[T]) Open(ctx context.Context, w tranche.Writing, committed []byt
 	if err != nil {
 		return nil, err
 	}
+	if err := claimTarget(ctx, w, out.Target); err != nil {
+		return nil, err
+	}
 	at := state{Version: stateVersion, Output: out}
 	if committed != nil {
 		was, err := parseState(committed)
@@ -124,6 +127,8 @@ func (s *stager[T]) Open(ctx context.Context, w tranche.Writing, committed []byt
 			return nil, fmt.Errorf("the sink's %s changed, and part of %s is already written; change it back, or start again with --new", option, was.Output.Target)
 		case was.Length > 0:
 			at = was
+		case option == "":
+			at.Columns = was.Columns
 		case was.Output.Target != out.Target:
 			if err := sweep(w, was.Output.Target, w.Epoch-1, ""); err != nil {
 				return nil, err

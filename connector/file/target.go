@@ -36,7 +36,7 @@ func replaced(path string) (fs.FileInfo, error) {
 	info, err := os.Stat(path)
 	switch {
 	case err == nil && info.IsDir(), os.IsPathSeparator(path[len(path)-1]):
-		return nil, fmt.Errorf("%s is a folder; name a file to write", path)
+		return nil, fmt.Errorf("%s is a folder; move it away, or name a file to write", path)
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
 	case err != nil:

@@ -130,7 +130,9 @@ func job[T any](flow tranche.Flow[T], opts ...tranche.StepOption) tranche.Job {
 	return tranche.Job{Name: "test", Steps: []tranche.Step{flow.Step("step", append(patient[:2:2], opts...)...)}}
 }
 
-func (f *fixture) run(job tranche.Job) (tranche.Report, error) { return f.engine.Run(f.Context(), job, nil) }
+func (f *fixture) run(job tranche.Job) (tranche.Report, error) {
+	return f.engine.Run(f.Context(), job, nil)
+}
 
 // completes returns the failures' messages.
 func (f *fixture) completes(job tranche.Job, written, failed int64) (messages []string) {

@@ -60,24 +60,20 @@ func (f *fixture) through(cut func(sent []byte) bool) sqldb.DB {
 func TestAConnectionLostAtAnyMessage(t *testing.T) {
 	onEach(t, func(f *fixture) {
 		f.exec("CREATE TABLE s (n int)", "INSERT INTO s VALUES (1), (2), (3)", "CREATE TABLE t (n int CHECK (n <> 2))")
-		var left atomic.Int64
-		var commits atomic.Int64
-		db := f.through(func(sent []byte) bool {
-			lose := left.Add(-1) == 0
-			if lose && bytes.Contains(sent, []byte("COMMIT")) {
-				commits.Add(1)
+		for _, word := range []string{"COMMIT", ""} {
+			var left atomic.Int64
+			db := f.through(func(sent []byte) bool { return bytes.Contains(sent, []byte(word)) && left.Add(-1) == 0 })
+			flow := tranche.From(sqldb.Table[rec](db, "s", sqldb.Key("n"))).To("t", sqldb.Insert[rec](db, "t"))
+			n := int64(0)
+			for ; left.Load() <= 0; n++ {
+				f.exec("DELETE FROM t")
+				left.Store(n + 1)
+				f.completes(job(flow), 2, 1)
+				f.has("SELECT n FROM t ORDER BY n", "1 3")
 			}
-			return lose
-		})
-		flow := tranche.From(sqldb.Table[rec](db, "s", sqldb.Key("n"))).To("t", sqldb.Insert[rec](db, "t"))
-		for n := int64(1); left.Load() <= 0; n++ {
-			f.exec("DELETE FROM t")
-			left.Store(n)
-			f.completes(job(flow), 2, 1)
-			f.has("SELECT n FROM t ORDER BY n", "1 3")
-		}
-		if commits.Load() < 2 {
-			f.Errorf("only %d replies to COMMIT were lost", commits.Load())
+			if n < 3 {
+				f.Errorf("only %d replies were lost after %q", n-1, word)
+			}
 		}
 	}, "postgres", "mysql")
 }

@@ -92,7 +92,7 @@ func TestABadSystemBlamesNoRecord(t *testing.T) {
 		f.exec("CREATE TABLE t (name text)")
 		flow := given(`{"nam": "x"}`)
 		f.refuses(job(flow.To("t", sqldb.Insert[rec](f.db, "missing"))), `has no table "missing"`)
-		f.refuses(job(flow.To("t", sqldb.Insert[rec](f.db, "t", sqldb.Create()))), `did you mean "name"?`)
+		f.refuses(job(flow.To("t", sqldb.Insert[rec](f.db, "t", sqldb.Create()))), `there is no column "nam"; the columns are "name"`)
 		f.refuses(job(flow.To("t", sqldb.Exec[rec](f.db, "UPDATE t SET nope = :nam"))), "nope")
 		f.refuses(job(flow.To("t", sqldb.Exec[rec](f.db, "DELETE FROM t; DROP TABLE t"))), "more than one statement")
 		f.refuses(job(tranche.From(sqldb.Table[rec](f.db, "missing"))), "missing")
@@ -106,7 +106,7 @@ func TestABadSystemBlamesNoRecord(t *testing.T) {
 		if shown := fmt.Sprintf("%v %+v %#v", db, db, db); strings.Contains(shown, "wrong") {
 			f.Errorf("the password shows: %s", shown)
 		}
-		for _, password := range []string{"hid%den", "hid/den", "12/hid", "hid?den", "12#hid", "12?hid"} {
+		for _, password := range []string{"hid%zen", "hid/den", "12/hid", "hid?den", "12#hid", "12?hid"} {
 			if _, err := open(f.kind + "://me:" + password + "@127.0.0.1/db"); err == nil || strings.Contains(err.Error(), "hid") {
 				f.Errorf("the password %s gives %v", password, err)
 			}

@@ -65,7 +65,7 @@ func TestABadKey(t *testing.T) {
 		by := func(key string) tranche.Job { return job(tranche.From(sqldb.Table[rec](f.db, "t", sqldb.Key(key)))) }
 		f.refuses(by("gap"), "the key (gap) must be unique and never null, and it is null in a row")
 		f.refuses(by("alike"), "several rows have")
-		f.refuses(by("idd"), `did you mean "id"?`)
+		f.refuses(by("idd"), `key: there is no column "idd"`)
 		f.refuses(job(tranche.From(sqldb.Query[rec](f.db, "SELECT * FROM t WHERE id = :id"))), "has no value")
 		if f.kind != "sqlite" {
 			f.refuses(job(tranche.From(sqldb.Query[rec](f.db, "SELECT id, id FROM t"))), "is repeated")

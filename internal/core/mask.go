@@ -11,14 +11,20 @@ const Masked = "xxxxx"
 var (
 	// A password may hold an unescaped "@" or "/", so it runs to the last "@". It does
 	// not start with digits and a slash: that is a port, with an "@" further down the path.
-	userPassword  = regexp.MustCompile(`(://[^\s:/?#]*:)(?:[^\s@/]*|\d*[^\s\d/]\S*)@`)
-	queryPassword = regexp.MustCompile(`(?i)([?&](?:ssl)?password=)[^\s&"]+`)
+	// A database's or a broker's URL has no such path.
+	userPassword   = regexp.MustCompile(`(://[^\s:/?#]*:)(?:[^\s@/]*|\d*[^\s\d/]\S*)@`)
+	serverPassword = regexp.MustCompile(`((?:postgres|postgresql|mysql|mariadb|nats)://[^\s:/?#]*:)\d+/[^\s?]*@`)
+	queryPassword  = regexp.MustCompile(`(?i)([?&](?:ssl)?password=)[^\s&"]+`)
 )
 
 func init() { userPassword.Longest() }
 
 // Mask hides the password of every URL in text.
 func Mask(text string) string {
+	if !strings.ContainsAny(text, "@=") {
+		return text
+	}
+	text = serverPassword.ReplaceAllString(text, "${1}"+Masked+"@")
 	text = userPassword.ReplaceAllString(text, "${1}"+Masked+"@")
 	return queryPassword.ReplaceAllString(text, "${1}"+Masked)
 }

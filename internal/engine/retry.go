@@ -61,7 +61,7 @@ func (r retrier) after(ctx context.Context, err error, try func() error) error {
 		case wait <= 0:
 			wait = r.wait(1)
 		}
-		r.log.Warn("trying again", "in", wait.Round(time.Millisecond), "error", core.Mask(err.Error()))
+		r.log.Warn("trying again", "in", wait.Round(time.Millisecond), "error", core.Redact(err.Error()))
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():

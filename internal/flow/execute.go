@@ -94,7 +94,7 @@ type runError struct {
 	err error
 }
 
-func (e runError) Error() string { return "run " + e.id + ": " + core.Mask(e.err.Error()) }
+func (e runError) Error() string { return "run " + e.id + ": " + core.Redact(e.err.Error()) }
 func (e runError) Unwrap() error { return e.err }
 
 func statusOf(cause error) ledger.Status {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/tranche/tranche/internal/core"
 )
 
 // Fold returns what a name has in common with its spellings in another case or
@@ -22,7 +24,8 @@ func Fold(name string) string {
 // Quote returns a user's value as it stands in a message: quoted, and shortened if it is long.
 func Quote(s string) string {
 	const longest = 60
-	if utf8.RuneCountInString(s) > longest {
+	// Half a secret would not be found later.
+	if s = core.Redact(s); utf8.RuneCountInString(s) > longest {
 		return fmt.Sprintf("%.*q...", longest, s)
 	}
 	return strconv.Quote(s)

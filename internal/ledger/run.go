@@ -106,7 +106,7 @@ func (r Run) HasParams(params map[string]string) bool {
 
 // Run returns the run with this id.
 func (s *Store) Run(ctx context.Context, id string) (Run, error) {
-	runs, err := s.runs(ctx, `WHERE id = $1`, storable(id))
+	runs, err := s.runs(ctx, `WHERE id = $1`, asText(id))
 	if err != nil {
 		return Run{}, err
 	}

@@ -32,6 +32,8 @@ type Dialect struct {
 	Passing func(error) bool
 	// Locked reports whether another process kept the whole database locked.
 	Locked func(error) bool
+	// Explain adds to an error what the driver leaves unsaid.
+	Explain func(error) error
 	// LockDir is where owners keep the files that show that they live.
 	LockDir string
 }
@@ -143,7 +145,7 @@ func (s *Store) explain(err error) error {
 	case s.dialect.Locked(err):
 		return fmt.Errorf("another process keeps the ledger locked; if it is paused, let it go on or kill it: %w", err)
 	}
-	return fmt.Errorf("ledger: %w", err)
+	return fmt.Errorf("ledger: %w", s.dialect.Explain(err))
 }
 
 // collect returns what scan makes of each row of a query.
@@ -177,6 +179,8 @@ func changeOne(ctx context.Context, tx *sql.Tx, otherwise error, statement strin
 }
 
 // storable makes a message fit for a text column of either database, and for showing.
-func storable(message string) string {
-	return core.Mask(strings.ReplaceAll(strings.ToValidUTF8(message, "\uFFFD"), "\x00", "\uFFFD"))
+func storable(message string) string { return asText(core.Redact(message)) }
+
+func asText(s string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")
 }

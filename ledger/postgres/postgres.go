@@ -44,6 +44,7 @@ func Open(ctx context.Context, url string) (*tranche.Ledger, error) {
 		Clock:     `SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint`,
 		Passing:   func(err error) bool { return pg.Classify(err) == core.Transient },
 		Locked:    func(error) bool { return false },
+		Explain:   pg.Explain,
 		LockDir:   filepath.Join(os.TempDir(), fmt.Sprint("tranche-locks-", os.Getuid())),
 	})
 	if err != nil {

@@ -63,7 +63,13 @@ func open(ctx context.Context, path string) (*tranche.Ledger, error) {
 			})
 		},
 		Passing: func(error) bool { return false },
-		Locked:  locked,
+		Locked:  func(err error) bool { return codeOf(err) == codes.SQLITE_BUSY },
+		Explain: func(err error) error {
+			if code := codeOf(err); code == codes.SQLITE_FULL || code == codes.SQLITE_IOERR {
+				return fmt.Errorf("%s cannot be written (%w); see that its disk has room, and run again", path, err)
+			}
+			return err
+		},
 		LockDir: locks,
 	})
 }
@@ -79,7 +85,9 @@ func exclusively(ctx context.Context, dir string, do func() error) error {
 	return errors.Join(do(), lock.Close())
 }
 
-func locked(err error) bool {
-	e, ok := errors.AsType[*driver.Error](err)
-	return ok && e.Code()&0xff == codes.SQLITE_BUSY
+func codeOf(err error) int {
+	if e, ok := errors.AsType[*driver.Error](err); ok {
+		return e.Code() & 0xff
+	}
+	return codes.SQLITE_OK
 }
