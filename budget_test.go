@@ -61,8 +61,9 @@ func TestTheBudgetIsExact(t *testing.T) {
 				Filter("filter", func(_ context.Context, n int) (bool, error) { return wanted(n), nil }).
 				To("out", f.out("out.txt")).
 				To("picky", tranche.SinkFunc(func(_ context.Context, chunk []int) error {
-					if slices.ContainsFunc(chunk, func(n int) bool { return slices.Contains(bad[2], n) }) {
-						return tranche.Reject(errors.New("refused"))
+					if i := slices.IndexFunc(chunk, func(n int) bool { return slices.Contains(bad[2], n) }); i >= 0 {
+						// It points to no row, to the right one, or to any.
+						return tranche.RejectAt([]int{-1, i, chunk[i] % 40}[seed%3], errors.New("refused"))
 					}
 					taken = append(taken, chunk...)
 					return nil

@@ -149,10 +149,7 @@ func eraseTransactor[T any](t Transactor[T]) *engine.Transactor {
 }
 
 func eraseWriter[T any](w Writer[T]) engine.Writer {
-	erased := engine.Writer{
-		Write:   func(ctx context.Context, rows any) error { return w.Write(ctx, rows.([]T)) },
-		Prepare: func(context.Context, any) error { return nil },
-	}
+	erased := engine.Writer{Write: func(ctx context.Context, rows any) error { return w.Write(ctx, rows.([]T)) }}
 	if p, ok := w.(interface {
 		Prepare(context.Context, []T) error
 	}); ok {

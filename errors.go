@@ -29,6 +29,15 @@ var (
 // carries no mark fails the run and blames no record. Reject(nil) is nil.
 func Reject(err error) error { return classified(core.Rejected, 0, err) }
 
+// RejectAt is [Reject] for a [Writer] or a [SinkFunc] that can tell which of its
+// rows is at fault. That saves the engine some halving; a wrong index only costs time.
+func RejectAt(index int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &core.Fault{Class: core.Rejected, Row: index + 1, Err: err}
+}
+
 // Transient marks err as an outage that may pass. The work is tried again under
 // the step's [Retry] policy, and then fails the run. Transient(nil) is nil.
 func Transient(err error) error { return classified(core.Transient, 0, err) }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/bind"
+	"github.com/tranche/tranche/internal/core"
 	"github.com/tranche/tranche/internal/database"
 	"github.com/tranche/tranche/record"
 )
@@ -25,7 +26,10 @@ func Insert[T any](db DB, table string, opts ...Option) tranche.Sink[T] {
 		if o.KindOf == nil {
 			w.KindOf = s.binder.KindOf
 		}
-		return w, w.open(ctx, s.binder.Names())
+		if err := w.open(ctx, s.binder.Names()); err != nil || !o.Create {
+			return w, err
+		}
+		return creator[T]{w}, nil
 	}
 	return tranche.Transactional[T](s)
 }
@@ -37,8 +41,11 @@ type inserter[T any] struct {
 
 func (*inserter[T]) Bulk() bool { return true }
 
-func (w *inserter[T]) Prepare(ctx context.Context, rows []T) error {
-	if !w.Create || w.table != nil && !w.table.Ours {
+// creator is an inserter that may make and extend its table.
+type creator[T any] struct{ *inserter[T] }
+
+func (w creator[T]) Prepare(ctx context.Context, rows []T) error {
+	if w.table != nil && !w.table.Ours {
 		return nil
 	}
 	var wants wants
@@ -58,20 +65,25 @@ func (w *inserter[T]) Write(ctx context.Context, rows []T) error {
 			return tranche.Reject(err)
 		}
 	}
-	for len(records) > 0 {
-		b, err := w.nextBatch(records)
+	copier, copies := w.conn.Dialect.(database.Copier)
+	for done := 0; done < len(records); {
+		b, err := w.nextBatch(records[done:])
 		if err != nil {
 			return err
 		}
-		records = records[len(b.records):]
-		if copier, ok := w.conn.Dialect.(database.Copier); ok && w.table.Copyable && w.Key == nil {
-			err = w.conn.Classify(copier.Copy(ctx, w.conn, w.conn.Table(w.name), b.columns, b.next))
+		culprit := -1
+		if copies && w.table.Copyable && w.Key == nil {
+			culprit, err = copier.Copy(ctx, w.conn, w.conn.Table(w.name), b.columns, b.next)
 		} else {
 			err = w.insert(ctx, b)
 		}
-		if err != nil {
+		err = w.conn.Classify(err)
+		if class, _ := core.Classify(err); class == core.Rejected && culprit >= 0 {
+			return tranche.RejectAt(done+culprit, err)
+		} else if err != nil {
 			return err
 		}
+		done += len(b.records)
 	}
 	return nil
 }

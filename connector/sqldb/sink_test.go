@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -213,6 +214,32 @@ func TestATableWithoutTransactionsIsRefused(t *testing.T) {
 		f.exec("CREATE TABLE t (n int) ENGINE = MyISAM")
 		f.refuses(job(given(`{"n": 1}`).To("t", sqldb.Insert[rec](f.db, "t"))), "change its engine from MyISAM")
 	}, "mysql")
+}
+
+// Binary COPY must store what the server makes of the same value's text.
+func TestBinaryAgreesWithText(t *testing.T) {
+	onEach(t, func(f *fixture) {
+		f.exec("CREATE TABLE t (n smallint, d numeric, at timestamptz, day date)")
+		const seed = 1
+		random := rand.New(rand.NewPCG(seed, 0))
+		digits := func(least int) string {
+			return fmt.Sprintf("%019d%019d", random.Int64(), random.Int64())[:least+random.IntN(30)]
+		}
+		var typed, spelled []rec
+		for i := range 500 {
+			d, err := record.ParseDecimal([]string{"-", "", "0"}[i%3] + strings.TrimSuffix(digits(1)+"."+digits(0), "."))
+			f.must(err)
+			at := time.UnixMicro(random.Int64N(1e17) - 5e16).UTC()
+			a, b := new(record.Record), new(record.Record)
+			for j, v := range []record.Value{record.Int(int64(i - 250)), record.Exact(d.Mul(record.NewDecimal(int64(i%7), int16(i%9)))), record.Time(at), record.Date(at)} {
+				a.Set([]string{"n", "d", "at", "day"}[j], v)
+				b.Set([]string{"n", "d", "at", "day"}[j], record.Text(v.String()))
+			}
+			typed, spelled = append(typed, a), append(spelled, b)
+		}
+		f.completes(job(tranche.From(tranchetest.Slice(append(typed, spelled...)...)).To("t", sqldb.Insert[rec](f.db, "t"))), 1000, 0)
+		f.has("SELECT count(*), count(DISTINCT t::text) FROM t", "1000,500")
+	}, "postgres")
 }
 
 func TestWhatCopyCannotWrite(t *testing.T) {

@@ -24,6 +24,8 @@ type session struct {
 	*database.Conn
 	store
 	writing tranche.Writing
+	// saved is set while a savepoint stands at the transaction's end.
+	saved bool
 }
 
 func (s store) Open(ctx context.Context, w tranche.Writing) (_ tranche.Session, receipt []byte, err error) {
@@ -31,7 +33,7 @@ func (s store) Open(ctx context.Context, w tranche.Writing) (_ tranche.Session, 
 	if err != nil {
 		return nil, nil, err
 	}
-	opened := &session{conn, s, w}
+	opened := &session{Conn: conn, store: s, writing: w}
 	// Only the run's holder may end another's transaction.
 	if err = w.Held(ctx); err == nil {
 		err = conn.Dialect.Evict(ctx, conn, w.Key)
@@ -94,27 +96,30 @@ func (s *session) bound(text string, values ...record.Value) database.Bound {
 }
 
 func (s *session) Begin(ctx context.Context) error {
+	s.saved = true
 	return s.Dialect.Begin(ctx, s.Conn, s.writing.Key)
 }
 
-// Try always releases its savepoint. That fails if write has ended the transaction, as DDL does in MySQL.
+// Try always names its savepoint again. That fails if write has ended the transaction, as DDL does in MySQL.
 func (s *session) Try(ctx context.Context, write func() error) error {
-	if err := s.Do(ctx, "SAVEPOINT tranche"); err != nil {
-		return err
+	if !s.saved {
+		if err := s.Do(ctx, database.Savepoint); err != nil {
+			return err
+		}
 	}
 	err := write()
 	if d, ok := s.Dialect.(database.Deferrer); ok && err == nil {
 		err = d.Deferred(s.Conn)
 	}
-	if class, _ := core.Classify(err); class == core.Rejected {
-		if undo := s.Do(ctx, "ROLLBACK TO SAVEPOINT tranche"); undo != nil {
-			return fmt.Errorf("the transaction did not outlast a refusal (%s): %w", err.Error(), undo)
-		}
+	class, _ := core.Classify(err)
+	end := "RELEASE " + database.Savepoint
+	if s.saved = class == core.Rejected; s.saved {
+		end = "ROLLBACK TO " + database.Savepoint
 	} else if err != nil {
 		return err
 	}
-	if release := s.Do(ctx, "RELEASE SAVEPOINT tranche"); release != nil {
-		return fmt.Errorf("the transaction did not outlast the write: %w", release)
+	if lost := s.Do(ctx, end); lost != nil {
+		return errors.Join(fmt.Errorf("the transaction did not outlast the write: %w", lost), err)
 	}
 	return err
 }

@@ -25,7 +25,9 @@ const (
 type Fault struct {
 	Class Class
 	Wait  time.Duration
-	Err   error
+	// Row is the place, from 1, of the row that a rejection of several is likely to be about, or 0.
+	Row int
+	Err error
 }
 
 func (f *Fault) Error() string { return f.Err.Error() }

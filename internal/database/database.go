@@ -51,14 +51,14 @@ type Dialect interface {
 
 	// Evict ends the transactions that other connections have begun under key.
 	Evict(ctx context.Context, c *Conn, key string) error
-	// Begin starts a transaction under key, whose commit is durable.
+	// Begin starts a transaction under key, whose commit is durable, and sets [Savepoint].
 	Begin(ctx context.Context, c *Conn, key string) error
 }
 
 // Copier is a [Dialect] with a faster way than INSERT to add rows to a table that is [Table.Copyable].
 type Copier interface {
-	// Copy calls next until it returns no row.
-	Copy(ctx context.Context, c *Conn, table string, columns []*Column, next func() ([]record.Value, error)) error
+	// Copy calls next until it returns no row. With an error, it returns the place of the row at fault, or -1.
+	Copy(ctx context.Context, c *Conn, table string, columns []*Column, next func() ([]record.Value, error)) (int, error)
 }
 
 // Deferrer is a [Dialect] that cannot make all constraints immediate.
@@ -86,6 +86,9 @@ type Syntax struct {
 	// ReadOnly makes a connection refuse all changes.
 	ReadOnly string
 }
+
+// Savepoint is the statement that sets the one savepoint in use.
+const Savepoint = "SAVEPOINT tranche"
 
 // Mark is the comment on a table that tranche has made.
 const Mark = "made by tranche"

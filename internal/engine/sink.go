@@ -67,6 +67,7 @@ type Session interface {
 
 // Writer is the public Writer without its type: rows is a slice of the sink's values.
 type Writer struct {
+	// Prepare may be nil.
 	Prepare, Write func(ctx context.Context, rows any) error
 	// Bulk lets one call have the rows of several chunks.
 	Bulk bool

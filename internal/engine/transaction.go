@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/tranche/tranche/internal/core"
@@ -30,9 +31,12 @@ func (t *transaction) try(ctx context.Context) error {
 	t.undo()
 	t.judge()
 	start, needed := t.chunks[0].start, false
+	t.eachOwing(start, t.end, func(*chunk, int32, int) { needed = true })
 	for _, m := range t.members {
+		if m.Prepare == nil {
+			continue
+		}
 		if rows, n := t.gather(m, start, t.end); n > 0 {
-			needed = true
 			if err := m.Prepare(ctx, rows); err != nil {
 				return fmt.Errorf("%s: %w", m.node.Name, err)
 			}
@@ -48,7 +52,7 @@ func (t *transaction) try(ctx context.Context) error {
 		return err
 	}
 	t.next = t.receipt.next(t.pass.commits.durable.Load())
-	t.eachOwing(func(c *chunk, record int32, _ int) { t.next.take(c.start + int64(record)) })
+	t.eachOwing(0, t.end, func(c *chunk, record int32, _ int) { t.next.take(c.start + int64(record)) })
 	for _, f := range t.refused {
 		if f.At < t.end {
 			t.next.Refused = append(t.next.Refused, f)
@@ -93,16 +97,20 @@ func (t *transaction) judge() {
 }
 
 // writeFrom goes from left to right, so that the budget ends at the right
-// record. A refused range is halved until one record stands alone, and the
-// stride grows again with each write that is taken.
+// record. A refused range is halved, or split at the row that the sink points
+// to, until one record stands alone. The stride grows again with each write that is taken.
 func (t *transaction) writeFrom(ctx context.Context, from int64) error {
 	const widest = 1 << 20
 	// suspect is the end of the narrowest range that is known to hold a bad record.
-	for suspect := from; from < t.end; {
+	// If pointed is set, that record is likely to be the range's last.
+	for suspect, pointed := from, false; from < t.end; {
 		to := t.end
-		if suspect > from {
+		switch {
+		case suspect > from && pointed:
+			to = min(to, max(from+1, suspect-1))
+		case suspect > from:
 			to = min(to, from+max(1, (suspect-from)/2))
-		} else if t.stride > 0 {
+		case t.stride > 0:
 			to = min(to, from+int64(t.stride))
 		}
 		var culprit *member
@@ -122,13 +130,31 @@ func (t *transaction) writeFrom(ctx context.Context, from int64) error {
 			if suspect <= from {
 				t.stride = strideBelow(to - from)
 			}
-			suspect = to
+			suspect, pointed = t.narrow(culprit, from, to, err)
 		default:
 			t.refuse(refusal{from, culprit.orFirst(t.members).node.Name, err.Error()})
 			from, suspect = to, to
 		}
 	}
 	return nil
+}
+
+// narrow returns the position after the record that a rejection points to, or else to.
+func (t *transaction) narrow(culprit *member, from, to int64, err error) (suspect int64, pointed bool) {
+	fault, _ := errors.AsType[*core.Fault](err)
+	if fault.Row < 1 || culprit == nil {
+		return to, false
+	}
+	suspect, left := to, fault.Row
+	t.eachOwing(from, to, func(c *chunk, record int32, sink int) {
+		if sink != culprit.sink {
+			return
+		}
+		if left--; left == 0 {
+			suspect, pointed = c.start+int64(record)+1, true
+		}
+	})
+	return suspect, pointed
 }
 
 // strideBelow returns the power of two that is nearest below n, which is above 1.
@@ -185,15 +211,15 @@ func (t *transaction) chunkAt(position int64) *chunk {
 	return t.chunks[i]
 }
 
-// eachOwing visits the rows that the transaction writes.
-func (t *transaction) eachOwing(visit func(c *chunk, record int32, sink int)) {
+// eachOwing visits the rows that the transaction writes for a range of records.
+func (t *transaction) eachOwing(from, to int64, visit func(c *chunk, record int32, sink int)) {
 	for _, c := range t.chunks {
-		if c.cut == nil {
-			return
+		if c.cut == nil || c.start >= to || c.after() <= from {
+			continue
 		}
 		for _, m := range t.members {
 			for _, at := range c.offers[m.sink].rows.places() {
-				if c.start+int64(at.record) < min(t.end, c.after()) && c.slots[at.record].owes(m.sink) {
+				if position := c.start + int64(at.record); from <= position && position < min(to, c.after()) && c.slots[at.record].owes(m.sink) {
 					visit(c, at.record, m.sink)
 				}
 			}
@@ -204,7 +230,7 @@ func (t *transaction) eachOwing(visit func(c *chunk, record int32, sink int)) {
 // conclude makes the committed try's outcome the chunks' own.
 func (t *transaction) conclude() {
 	if t.sent != nil {
-		t.eachOwing(func(c *chunk, record int32, sink int) { c.slots[record].taken |= sinkBit(sink) })
+		t.eachOwing(0, t.end, func(c *chunk, record int32, sink int) { c.slots[record].taken |= sinkBit(sink) })
 		t.receipt = t.next
 		if t.keeps {
 			t.commits.Store(t.next.Commits)

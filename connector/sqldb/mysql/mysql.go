@@ -124,5 +124,8 @@ func (dialect) Evict(ctx context.Context, c *database.Conn, key string) error {
 }
 
 func (dialect) Begin(ctx context.Context, c *database.Conn, _ string) error {
-	return c.Do(ctx, "START TRANSACTION")
+	if err := c.Do(ctx, "START TRANSACTION"); err != nil {
+		return err
+	}
+	return c.Do(ctx, database.Savepoint)
 }

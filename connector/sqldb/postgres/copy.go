@@ -2,8 +2,10 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -14,21 +16,48 @@ import (
 	"github.com/tranche/tranche/record"
 )
 
-// Copy sends rows in COPY's text format, so that the server converts text as it does for any literal.
-func (dialect) Copy(ctx context.Context, c *database.Conn, table string, columns []*database.Column, next func() ([]record.Value, error)) error {
+// Copy sends rows in binary for as long as each value has its column's type, which
+// spares the server a fifth of its work. The rest go as text, which it converts as it does any literal.
+func (dialect) Copy(ctx context.Context, c *database.Conn, table string, columns []*database.Column, next func() ([]record.Value, error)) (culprit int, err error) {
 	s := &copyStream{next: next, columns: columns}
 	names := make([]string, len(columns))
 	for i, column := range columns {
 		oid, _ := strconv.ParseUint(column.Type, 10, 32) // Describe wrote it
 		names[i], s.oids = syntax.Name(column.Name), append(s.oids, uint32(oid))
 	}
-	return raw(c, func(conn *pgconn.PgConn) error {
-		_, err := conn.CopyFrom(ctx, s, "COPY "+table+" ("+strings.Join(names, ", ")+") FROM STDIN")
-		if err != nil {
-			return err
+	s.row, s.failed = next()
+	for _, s.binary = range []bool{true, false} {
+		before := s.sent
+		statement := "COPY " + table + " (" + strings.Join(names, ", ") + ") FROM STDIN"
+		if s.pending, s.ended = nil, false; s.binary {
+			statement, s.pending = statement+" (FORMAT binary)", []byte(binaryHeader)
 		}
-		return s.failed
-	})
+		if s.fill(1 + len(s.pending)); s.sent == before {
+			continue
+		}
+		err := raw(c, func(conn *pgconn.PgConn) error {
+			_, err := conn.CopyFrom(ctx, s, statement)
+			return err
+		})
+		if line := lineOf(err); line > 0 {
+			return before + line - 1, err
+		} else if err != nil {
+			return -1, err
+		}
+	}
+	return s.sent, s.failed
+}
+
+var copyLine = regexp.MustCompile(`(?m)^COPY .*?, line (\d+)`)
+
+// lineOf returns the row that the server blames, from 1, or 0 if it names none, as for a foreign key.
+func lineOf(err error) (line int) {
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
+		if found := copyLine.FindStringSubmatch(server.Where); found != nil {
+			line, _ = strconv.Atoi(found[1])
+		}
+	}
+	return line
 }
 
 // copyStream encodes rows as they are asked for, while the server works on those before.
@@ -36,22 +65,31 @@ type copyStream struct {
 	next    func() ([]record.Value, error)
 	columns []*database.Column
 	oids    []uint32
+	binary  bool
+
+	// row is the first that is not encoded yet, and sent counts those before it.
+	row  []record.Value
+	sent int
+	// failed is what is wrong with that row. The caller undoes those that were sent.
+	failed error
 
 	pending, cell []byte
 	ended         bool
-	// failed is why the rows ended early. The caller undoes those that were sent.
-	failed error
+}
+
+func (s *copyStream) fill(size int) {
+	for !s.ended && len(s.pending) < size {
+		if s.ended = s.row == nil || s.failed != nil || !s.encode(); !s.ended {
+			s.sent++
+			s.row, s.failed = s.next()
+		} else if s.binary {
+			s.pending = append(s.pending, binaryTrailer...)
+		}
+	}
 }
 
 func (s *copyStream) Read(p []byte) (int, error) {
-	for !s.ended && len(s.pending) < len(p) {
-		row, err := s.next()
-		if err == nil && row != nil {
-			err = s.encode(row)
-		}
-		s.ended, s.failed = err != nil || row == nil, err
-	}
-	if len(s.pending) == 0 {
+	if s.fill(len(p)); len(s.pending) == 0 {
 		return 0, io.EOF
 	}
 	n := copy(p, s.pending)
@@ -63,9 +101,17 @@ func (s *copyStream) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (s *copyStream) encode(row []record.Value) (err error) {
-	line := s.pending
-	for i, v := range row {
+// encode adds the row, unless it cannot be sent in this format.
+func (s *copyStream) encode() bool {
+	if s.binary {
+		line, ok := appendBinaryRow(s.pending, s.row, s.oids)
+		if ok {
+			s.pending = line
+		}
+		return ok
+	}
+	line, err := s.pending, error(nil)
+	for i, v := range s.row {
 		switch v.Kind() {
 		case record.KindNull:
 			line = append(line, `\N`...)
@@ -78,13 +124,14 @@ func (s *copyStream) encode(row []record.Value) (err error) {
 			line, err = appendValue(line, v, s.oids[i])
 		}
 		if err != nil {
-			return tranche.Reject(fmt.Errorf("%s: %w", s.columns[i].Name, err))
+			s.failed = tranche.Reject(fmt.Errorf("%s: %w", s.columns[i].Name, err))
+			return false
 		}
 		line = append(line, '\t')
 	}
 	line[len(line)-1] = '\n'
 	s.pending = line
-	return nil
+	return true
 }
 
 var escapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}

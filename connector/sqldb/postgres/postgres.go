@@ -82,5 +82,5 @@ func (dialect) Evict(ctx context.Context, c *database.Conn, key string) error {
 
 // The key is hexadecimal digits, and SET binds no values.
 func (dialect) Begin(ctx context.Context, c *database.Conn, key string) error {
-	return c.Do(ctx, `BEGIN; SET LOCAL application_name = 'tranche `+key+`'; SET CONSTRAINTS ALL IMMEDIATE; `+pg.Durable(true))
+	return c.Do(ctx, `BEGIN; SET LOCAL application_name = 'tranche `+key+`'; SET CONSTRAINTS ALL IMMEDIATE; `+pg.Durable(true)+"; "+database.Savepoint)
 }

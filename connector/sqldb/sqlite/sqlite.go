@@ -80,7 +80,7 @@ func (dialect) Classify(err error) (core.Class, error) {
 func (dialect) Evict(context.Context, *database.Conn, string) error { return nil }
 
 func (dialect) Begin(ctx context.Context, c *database.Conn, _ string) error {
-	return c.Do(ctx, "BEGIN IMMEDIATE")
+	return c.Do(ctx, "BEGIN IMMEDIATE; "+database.Savepoint)
 }
 
 func (dialect) Deferred(c *database.Conn) error {
