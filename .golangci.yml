@@ -12,6 +12,8 @@ linters:
         - name: superfluous-else
         - name: unreachable-code
         - name: redefines-builtin-id
+    misspell:
+      ignore-rules: [doub] # as SQLite reads a column's type
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -23,7 +25,7 @@ linters:
           files: ["**/record/*.go", "**/internal/core/*.go", "**/internal/nearest/*.go", "!$test"]
           deny: [{pkg: github.com/tranche/tranche, desc: the ground floor imports no other room}]
         parts:
-          files: ["**/internal/ledger/**", "**/internal/expression/**", "**/internal/format/**", "**/internal/bind/**", "!$test"]
+          files: ["**/internal/ledger/**", "**/internal/expression/**", "**/internal/format/**", "**/internal/bind/**", "**/internal/database/**", "**/internal/pg/**", "!$test"]
           list-mode: lax
           deny: [{pkg: github.com/tranche/tranche, desc: imports point down}]
           allow:
@@ -31,6 +33,7 @@ linters:
             - github.com/tranche/tranche/internal/core
             - github.com/tranche/tranche/internal/nearest
             - github.com/tranche/tranche/internal/format
+            - github.com/tranche/tranche/internal/database
         engine:
           files: ["**/internal/engine/**", "**/internal/flow/**", "!$test"]
           list-mode: lax

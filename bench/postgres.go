@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/tranche/tranche/internal/orders"
@@ -95,7 +96,7 @@ func postgresExport(key string) func(context.Context, *bench) (contest, error) {
 			if err := p.empty(table, "")(); err != nil {
 				return err
 			}
-			argv := append(p.psql, fmt.Sprintf(`\copy %s FROM '%s' CSV HEADER`, table, b.path(file)), "--command", "VACUUM ANALYZE "+table)
+			argv := slices.Concat(p.psql, []string{fmt.Sprintf(`\copy %s FROM '%s' CSV HEADER`, table, b.path(file)), "--command", "VACUUM ANALYZE " + table})
 			if out, err := exec.CommandContext(ctx, argv[0], argv[1:]...).CombinedOutput(); err != nil {
 				return fmt.Errorf("%w: %s", err, strings.TrimSpace(string(out)))
 			}

@@ -100,8 +100,10 @@ func (r *keyedReader[T]) fetch(ctx context.Context) ([]row, error) {
 	if !after.IsNull() {
 		r.compare(b, ">", ">", after.List())
 	}
+	// Seen as a range, the two bounds would have a planner without statistics expect few rows, and sort all of them for each page.
+	b.Text(" AND (1 = 1")
 	r.compare(b, "<", "<=", r.last)
-	b.Text(" ORDER BY ", strings.Join(r.names, ", "), " LIMIT ", strconv.Itoa(r.pageRows))
+	b.Text(") IS TRUE ORDER BY ", strings.Join(r.names, ", "), " LIMIT ", strconv.Itoa(r.pageRows))
 	page := pageBuilder{key: r.key}
 	full := false
 	err := r.query(ctx, b, database.Result{Row: func(values []record.Value) error {
@@ -177,7 +179,7 @@ func (p *pageBuilder) add(values []record.Value) {
 	if len(p.room) < width {
 		p.room = make([]record.Value, max(width, atOnce))
 	}
-	own := append(p.room[:0:width], values...)
+	own := p.room[:copy(p.room, values):width]
 	for _, i := range p.key {
 		own = append(own, values[i])
 	}

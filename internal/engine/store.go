@@ -17,7 +17,7 @@ const (
 	// mostTogether is how many chunks may share a transaction, and
 	// briefTransaction is the time within which one may be made longer.
 	mostTogether     = 32
-	briefTransaction = 50 * time.Millisecond
+	briefTransaction = 100 * time.Millisecond
 )
 
 // store is the station of the sinks that share one store's transactions.

@@ -1,0 +1,17 @@
+package tranche_test
+
+import (
+	"os/exec"
+	"regexp"
+	"testing"
+)
+
+func TestFilesAndSQLiteLinkNoServerCode(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".", "./jobfile", "./ledger/sqlite", "./connector/sqldb/sqlite").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if found := regexp.MustCompile(`(?m)^(net/http|github.com/(jackc|go-sql-driver|nats-io)/.*)$`).FindAll(out, -1); found != nil {
+		t.Errorf("%s", found)
+	}
+}
