@@ -24,6 +24,11 @@ type Stager[T any] interface {
 
 // Draft is a [Stager]'s unpublished output. Append, State and Seal are called from
 // one goroutine. Begin may be called alongside State, and Encoder and Sync alongside any.
+//
+// A draft of several parts, each of which is whole by itself, may also have this method.
+// Unless [Writing.Withhold] is set, it is called alongside the others with each state that has been committed:
+//
+//	Release(state []byte) error  // shows the parts that state has, as Publish would
 type Draft[T any] interface {
 	// Begin is called once for each Open, before any Encoder, with the first
 	// record that is about to be added. An empty draft can take a header from
@@ -33,8 +38,9 @@ type Draft[T any] interface {
 	// Encoder returns a function that appends a record's bytes to dst, for the
 	// use of one goroutine. An error marked with [Reject] fails that record alone.
 	Encoder() func(dst []byte, v T) ([]byte, error)
-	// Append adds one chunk's encoded records. It must not keep the slice.
-	Append(encoded []byte) error
+	// Append adds the encoded records of the chunk with this number, from 1, if
+	// it has any. It must not keep the slice.
+	Append(chunk int64, encoded []byte) error
 	// State describes the draft as it is now. It is committed only after a later Sync.
 	State() []byte
 	// Sync makes all that has been added outlast a power cut.
@@ -54,6 +60,8 @@ type Writing struct {
 	Epoch int64
 	// Redrive is 0 on the first reading, and counts the redrives from 1.
 	Redrive int
+	// Withhold is set if the step may still be found wrong at its end, so that no part of a draft may show before.
+	Withhold bool
 	// Held returns an error if this attempt has lost the run to another.
 	Held func(ctx context.Context) error
 	// FS is what a sink changes files through, so that tests can cut the power.

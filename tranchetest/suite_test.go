@@ -41,7 +41,7 @@ func (s flawed) Open(_ context.Context, w tranche.Writing, state []byte) (tranch
 		return nil, err
 	}
 	d := &flawedDraft{File: f, flaw: s.flaw, epoch: byte(w.Epoch)}
-	if err = errors.Join(d.Append(kept), f.Truncate(int64(len(kept)))); err == nil && s.flaw != "does not sync the draft's folder" {
+	if err = errors.Join(d.Append(0, kept), f.Truncate(int64(len(kept)))); err == nil && s.flaw != "does not sync the draft's folder" {
 		err = w.FS.SyncDir(filepath.Dir(s.path))
 	}
 	return d, err
@@ -74,7 +74,7 @@ func (*flawedDraft) Encoder() func([]byte, string) ([]byte, error) {
 	return func(dst []byte, line string) ([]byte, error) { return append(dst, line+"\n"...), nil }
 }
 
-func (d *flawedDraft) Append(data []byte) error {
+func (d *flawedDraft) Append(_ int64, data []byte) error {
 	n, err := d.WriteAt(data, int64(d.length))
 	if d.flaw == "ignores a full disk" {
 		err = nil

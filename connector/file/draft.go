@@ -147,7 +147,7 @@ func (d *draft[T]) opening(columns []string) (text []byte, err error) {
 	return d.charset.Encode(text)
 }
 
-func (d *draft[T]) Append(encoded []byte) error {
+func (d *draft[T]) Append(_ int64, encoded []byte) error {
 	if len(encoded) == 0 {
 		return nil
 	}

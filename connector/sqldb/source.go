@@ -82,7 +82,7 @@ type reader[T any] struct {
 }
 
 // cutBytes ends a cut of large rows early.
-const cutBytes = 4 << 20
+const cutBytes = 16 << 20
 
 // cut takes rows from those that were fetched, and calls fetch for more until that gives none.
 func (r *reader[T]) cut(limit int, fetch func() ([]row, error)) (tranche.Cut[T], error) {

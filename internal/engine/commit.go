@@ -21,7 +21,7 @@ type committer struct {
 	attempt *ledger.Attempt
 	sync    func() error
 	// done is told of each checkpoint once it is durable, and failed of the first error.
-	done   func(ledger.Checkpoint)
+	done   func(ledger.Checkpoint) error
 	failed func(error)
 
 	// flushing is held for the length of a commit.
@@ -136,14 +136,15 @@ func (m *committer) commit(ctx context.Context) error {
 	if err = guard(m.sync); err == nil {
 		err = m.attempt.Commit(ctx, c)
 	}
+	if err == nil {
+		m.durable.Store(c.Records)
+		if n := len(c.Journal); n > 0 {
+			m.journalled.Store(c.Journal[n-1].Start + c.Journal[n-1].Records)
+		}
+		err = guard(func() error { return m.done(c.Checkpoint) })
+	}
 	if m.err = err; err != nil {
 		m.failed(err)
-		return err
 	}
-	m.durable.Store(c.Records)
-	if n := len(c.Journal); n > 0 {
-		m.journalled.Store(c.Journal[n-1].Start + c.Journal[n-1].Records)
-	}
-	m.done(c.Checkpoint)
-	return nil
+	return err
 }

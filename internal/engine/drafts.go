@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+
+	"github.com/tranche/tranche/internal/ledger"
 )
 
 // draft is a staged sink's open output.
 type draft struct {
 	Draft
-	name string
-	sink int
+	name     string
+	sink     int
+	withhold bool
 	// begun is set once the draft has seen its first record, and workers may encode.
 	begun atomic.Bool
 }
@@ -23,7 +26,7 @@ func (p *pass) openDrafts(ctx context.Context) error {
 		if node.Sink.Stager == nil {
 			continue
 		}
-		d := &draft{name: node.Name, sink: number}
+		d := &draft{name: node.Name, sink: number, withhold: p.writing(node.Name).Withhold}
 		err := p.retrier.do(ctx, func() (err error) {
 			d.Draft, err = node.Sink.Stager.Open(ctx, p.writing(node.Name), p.at.Sinks[node.Name])
 			return err
@@ -90,11 +93,23 @@ func (all drafts) add(c *chunk) error {
 			continue
 		}
 		if data := o.encoded.take(c, d.sink, o.rows.places()); len(data) > 0 {
-			if err := d.Append(data); err != nil {
+			if err := d.Append(c.number, data); err != nil {
 				return err
 			}
 		}
 		encodedPool.Put(o.encoded)
+	}
+	return nil
+}
+
+// release shows the parts that a durable checkpoint has.
+func (all drafts) release(at ledger.Checkpoint) error {
+	for _, d := range all {
+		if r, ok := d.Draft.(interface{ Release(state []byte) error }); ok && !d.withhold {
+			if err := r.Release(at.Sinks[d.name]); err != nil {
+				return fmt.Errorf("%s: %w", d.name, err)
+			}
+		}
 	}
 	return nil
 }

@@ -15,7 +15,11 @@ func (p *pass) open(ctx context.Context, abort context.CancelCauseFunc) (reader 
 			return nil, err
 		}
 	}
-	p.commits = &committer{attempt: p.Attempt, sync: func() error { return p.drafts.each(Draft.Sync) }, done: p.Progress, failed: abort}
+	p.commits = &committer{attempt: p.Attempt, sync: func() error { return p.drafts.each(Draft.Sync) }, failed: abort}
+	p.commits.done = func(at ledger.Checkpoint) error {
+		p.Progress(at)
+		return p.drafts.release(at)
+	}
 	p.commits.durable.Store(p.at.Records)
 	p.commits.journalled.Store(p.at.Records)
 	if n := len(p.journal); n > 0 {

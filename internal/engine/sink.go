@@ -17,11 +17,12 @@ type Sink struct {
 
 // Writing mirrors the public Writing.
 type Writing struct {
-	Key     string
-	Epoch   int64
-	Redrive int
-	Held    func(ctx context.Context) error
-	FS      core.FS
+	Key      string
+	Epoch    int64
+	Redrive  int
+	Withhold bool
+	Held     func(ctx context.Context) error
+	FS       core.FS
 }
 
 // Stager is the public Stager without its type.
@@ -32,7 +33,7 @@ type Stager struct {
 
 // Draft is the part of the public Draft that has no type. The rest is [encoding].
 type Draft interface {
-	Append(encoded []byte) error
+	Append(chunk int64, encoded []byte) error
 	State() []byte
 	Sync() error
 	Seal() error

@@ -19,6 +19,13 @@ type Node struct {
 	yaml *yaml.Node
 	// key is what messages call the value.
 	key string
+	// more is added to the scope of the value's expressions.
+	more []expression.Variable
+}
+
+func (n Node) with(more []expression.Variable) Node {
+	n.more = more
+	return n
 }
 
 func (n Node) child(y *yaml.Node) Node {
@@ -101,7 +108,9 @@ func compile[T any](n Node, takes string, level Level, with func(string, express
 	if !ok {
 		return none, false
 	}
-	compiled, err := with(source, n.doc.Names.Scope(level))
+	scope := n.doc.Names.Scope(level)
+	scope.Variables = append(scope.Variables, n.more...)
+	compiled, err := with(source, scope)
 	if mistakes, ok := errors.AsType[expression.Mistakes](err); ok {
 		for _, m := range mistakes {
 			n.doc.Add(n.At(m.Offset), "%s", m.Message)

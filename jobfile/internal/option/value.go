@@ -75,23 +75,23 @@ func Choice(words ...string) Value[string] {
 	}}
 }
 
-// Template is text whose ${…} are filled in when it is used.
-func Template(level Level) Value[*expression.Template] {
+// Template is text whose ${…} are filled in when it is used. More are variables that only this key has.
+func Template(level Level, more ...expression.Variable) Value[*expression.Template] {
 	const takes = "text"
-	return Value[*expression.Template]{takes, func(n Node) (*expression.Template, bool) { return n.Template(takes, level) }}
+	return Value[*expression.Template]{takes, func(n Node) (*expression.Template, bool) { return n.with(more).Template(takes, level) }}
 }
 
 // Expression is an expression with any result.
-func Expression(level Level) Value[*expression.Expression] {
+func Expression(level Level, more ...expression.Variable) Value[*expression.Expression] {
 	return Value[*expression.Expression]{"an expression", func(n Node) (*expression.Expression, bool) {
-		return n.expression(level, expression.Compile)
+		return n.with(more).expression(level, expression.Compile)
 	}}
 }
 
 // Condition is an expression that is true or false.
-func Condition(level Level) Value[*expression.Expression] {
+func Condition(level Level, more ...expression.Variable) Value[*expression.Expression] {
 	return Value[*expression.Expression]{"a condition", func(n Node) (*expression.Expression, bool) {
-		return n.expression(level, expression.Condition)
+		return n.with(more).expression(level, expression.Condition)
 	}}
 }
 
