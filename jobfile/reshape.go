@@ -50,7 +50,9 @@ func (s *reshaper) apply(r *record.Record) error {
 			values = append(values, old[i])
 		}
 	}
+	origin := r.Origin()
 	*r = l.out.Record(values)
+	r.SetOrigin(origin)
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 type Record struct {
 	shape  *Shape
 	values []Value
+	origin any
 }
 
 // Shape returns the record's field names. Records that share the result have
@@ -73,8 +74,23 @@ func (r *Record) All() iter.Seq2[string, Value] {
 
 // Clone returns a record that can be changed without changing r.
 func (r *Record) Clone() *Record {
-	return &Record{shape: r.shape, values: slices.Clone(r.values)}
+	return &Record{shape: r.shape, values: slices.Clone(r.values), origin: r.origin}
 }
+
+// Replace gives r the fields of another record, and keeps r's origin. If the
+// two are equal, as [Value.Equal] has it, r stays exactly as it is.
+func (r *Record) Replace(fields *Record) {
+	if !r.equal(fields) {
+		r.shape, r.values = fields.shape, slices.Clone(fields.values)
+	}
+}
+
+// Origin returns what the record's source attached to it, or nil. It is how a
+// sink finds the document that a record came from. Changing or cloning a record keeps it.
+func (r *Record) Origin() any { return r.origin }
+
+// SetOrigin attaches an origin, such as that of the record that r was made from.
+func (r *Record) SetOrigin(origin any) { r.origin = origin }
 
 // String returns the record as JSON.
 func (r *Record) String() string { return Nested(r).String() }
