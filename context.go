@@ -52,5 +52,10 @@ type Place struct {
 }
 
 // PlaceOf returns the place of the record that a stage, or a sink's
-// [Sink.When], is being called for. Ask during the call, on its goroutine.
+// [Sink.When], is being called for, or of a request's first. Ask during the call.
 func PlaceOf(ctx context.Context) Place { return Place(engine.PlaceOf(ctx)) }
+
+// KeyOf returns the idempotency key of a stage's call or a [Sender]'s request, or
+// "" outside one. A repeat has the same key, in any attempt, and no other call has
+// it. A record that stopped the step by being refused gets a new one. Ask during the call.
+func KeyOf(ctx context.Context) string { return engine.KeyOf(ctx) }

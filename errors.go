@@ -29,13 +29,22 @@ var (
 // carries no mark fails the run and blames no record. Reject(nil) is nil.
 func Reject(err error) error { return classified(core.Rejected, 0, err) }
 
-// RejectAt is [Reject] for a [Writer] or a [SinkFunc] that can tell which of its
+// RejectAt is [Reject] for a [Writer] that can tell which of its
 // rows is at fault. That saves the engine some halving; a wrong index only costs time.
 func RejectAt(index int, err error) error {
 	if err == nil {
 		return nil
 	}
 	return &core.Fault{Class: core.Rejected, Row: index + 1, Err: err}
+}
+
+// RejectSome is the answer of a [Sender] whose receiver took all the records of a
+// request but those at these indexes. It is nil if there are none.
+func RejectSome(causes map[int]error) error {
+	if len(causes) == 0 {
+		return nil
+	}
+	return core.SomeRejected(causes)
 }
 
 // Transient marks err as an outage that may pass. The work is tried again under

@@ -1,6 +1,7 @@
 package tranche
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -37,8 +38,11 @@ type Step struct{ plan *engine.Plan }
 // StepOption changes how a step runs. Any of them may change between attempts.
 type StepOption struct{ apply func(*engine.Plan) }
 
-// Chunk sets how many records are committed together. The default is 1,000.
-func Chunk(records int) StepOption { return StepOption{func(p *engine.Plan) { p.Chunk = records }} }
+// Chunk sets how many records are committed together. The default is 1,000,
+// or as many as a pace lets through in five seconds where each record is a call of its own.
+func Chunk(records int) StepOption {
+	return StepOption{func(p *engine.Plan) { p.Chunk = cmp.Or(records, -1) }}
+}
 
 // Workers sets how many chunks are worked on at once. The default is the number of CPUs.
 func Workers(n int) StepOption { return StepOption{func(p *engine.Plan) { p.Workers = n }} }
@@ -65,4 +69,4 @@ func Retry(attempts int, backoff, maxBackoff time.Duration) StepOption {
 	}}
 }
 
-var defaults = []StepOption{Chunk(1000), Retry(5, 200*time.Millisecond, 30*time.Second)}
+var defaults = []StepOption{Retry(5, 200*time.Millisecond, 30*time.Second)}

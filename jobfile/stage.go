@@ -27,11 +27,8 @@ var builtinStages = []option.Key[stageEntry]{
 func filterStage(_ *stageEntry, keep *expression.Expression) part.Stage {
 	return func(f part.Flow, name string, applies *expression.Expression) part.Flow {
 		return f.Filter(name, func(ctx context.Context, r *record.Record) (bool, error) {
-			if ok, err := part.Holds(ctx, applies, r); !ok {
-				return true, err
-			}
 			return part.Holds(ctx, keep, r)
-		})
+		}, part.If(applies)...)
 	}
 }
 

@@ -4,6 +4,7 @@ package core
 
 import (
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -32,6 +33,11 @@ type Fault struct {
 
 func (f *Fault) Error() string { return f.Err.Error() }
 func (f *Fault) Unwrap() error { return f.Err }
+
+// SomeRejected is the answer to a request that took all its rows but these, by their places from 0.
+type SomeRejected map[int]error
+
+func (s SomeRejected) Error() string { return fmt.Sprintf("%d of the records were refused", len(s)) }
 
 // Classify returns the outermost class in err's chain, and how long it asks to wait.
 func Classify(err error) (Class, time.Duration) {

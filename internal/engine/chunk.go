@@ -23,6 +23,12 @@ type chunk struct {
 	// worked is closed when a worker is done with the chunk.
 	worked chan struct{}
 	weight int
+	// replayed is set if an earlier attempt may have worked on it.
+	replayed bool
+	// turns are its own at each caller, and behind those of the chunk before it.
+	turns, behind []*turn
+	// short, if set, is where a stage stopped calling.
+	short *verdict
 
 	// end, if set, is why no chunk follows: [io.EOF] after the last record.
 	end error
@@ -75,6 +81,16 @@ func (c *chunk) after() int64 { return c.start + int64(len(c.slots)) }
 // void gives up all of the chunk's records. The next attempt reads them again.
 func (c *chunk) void(why error) {
 	c.cut, c.slots, c.failed, c.halt, c.end = nil, nil, 0, nil, why
+}
+
+// cutShort keeps all later nodes from the records from one on. The gate then ends the chunk there.
+func (c *chunk) cutShort(record int, why error) {
+	if c.short == nil || record < c.short.keep {
+		c.short = &verdict{keep: record, why: why}
+	}
+	for i := record; i < len(c.slots); i++ {
+		c.fail(int32(i), note{message: errUncalled.Error()})
+	}
 }
 
 // fail notes a record's first failure.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -20,6 +21,8 @@ const (
 type committer struct {
 	attempt *ledger.Attempt
 	sync    func() error
+	// live returns the sink states to commit with a checkpoint.
+	live func(ledger.Checkpoint) map[string][]byte
 	// done is told of each checkpoint once it is durable, and failed of the first error.
 	done   func(ledger.Checkpoint) error
 	failed func(error)
@@ -35,6 +38,8 @@ type committer struct {
 	pending int
 	// moved is set if the checkpoint has changed since the last commit.
 	moved bool
+	// unrecorded is when the oldest answer came that no commit has taken yet, and recording that of the commit under way.
+	unrecorded, recording time.Time
 	// halt is the failure that belongs to a halted checkpoint. Each commit must bring it.
 	halt *ledger.Failure
 }
@@ -83,6 +88,30 @@ func (m *committer) advance(ctx context.Context, p progress) error {
 	return nil
 }
 
+// answered notes that a keyed sink's state has changed.
+func (m *committer) answered(ctx context.Context, atOnce bool) error {
+	m.mu.Lock()
+	if m.moved = true; m.unrecorded.IsZero() {
+		m.unrecorded = time.Now()
+	}
+	m.mu.Unlock()
+	if atOnce {
+		return m.flush(ctx)
+	}
+	return nil
+}
+
+// catchUp returns once no answer has gone unrecorded for long.
+func (m *committer) catchUp(ctx context.Context) error {
+	m.mu.Lock()
+	oldest := cmp.Or(m.recording, m.unrecorded)
+	m.mu.Unlock()
+	if oldest.IsZero() || time.Since(oldest) < mostLag {
+		return nil
+	}
+	return m.flush(ctx)
+}
+
 func (m *committer) journal(e ledger.Entry) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -126,17 +155,21 @@ func (m *committer) commit(ctx context.Context) error {
 		c.Failures = append(c.Failures, *m.halt)
 	}
 	m.next = ledger.Commit{Checkpoint: c.Checkpoint, TrimJournal: c.TrimJournal, KeepBefore: c.KeepBefore}
-	m.pending, m.moved = 0, false
+	m.pending, m.moved, m.recording, m.unrecorded = 0, false, m.unrecorded, time.Time{}
 	m.mu.Unlock()
 	if err != nil || !moved && len(c.Journal) == 0 {
 		return err
 	}
+	c.Sinks = m.live(c.Checkpoint)
 	// Sync first. If the checkpoint landed and these bytes did not,
 	// a resumed run would start past rows that no longer exist.
 	if err = guard(m.sync); err == nil {
 		err = m.attempt.Commit(ctx, c)
 	}
 	if err == nil {
+		m.mu.Lock()
+		m.recording = time.Time{}
+		m.mu.Unlock()
 		m.durable.Store(c.Records)
 		if n := len(c.Journal); n > 0 {
 			m.journalled.Store(c.Journal[n-1].Start + c.Journal[n-1].Records)

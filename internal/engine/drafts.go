@@ -12,6 +12,7 @@ import (
 // draft is a staged sink's open output.
 type draft struct {
 	Draft
+	pacer
 	name     string
 	sink     int
 	withhold bool
@@ -34,6 +35,7 @@ func (p *pass) openDrafts(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		d.pacer = p.newPacer(ctx, node)
 		p.drafts = append(p.drafts, d)
 	}
 	return nil
@@ -83,6 +85,18 @@ func (d *draft) encode(c *chunk) (err error) {
 	o := &c.offers[d.sink]
 	o.encoded, err = o.rows.encode(d.Draft, c, d.sink, d.name)
 	return err
+}
+
+// pace waits until each draft may have the chunk's rows.
+func (all drafts) pace(ctx context.Context, c *chunk) error {
+	for _, d := range all {
+		done, err := d.take(ctx, len(c.offers[d.sink].rows.places()))
+		if err != nil {
+			return err
+		}
+		done()
+	}
+	return nil
 }
 
 // add appends the records of a chunk that have not failed.

@@ -8,10 +8,11 @@ func (p *pass) gate(ctx context.Context, order <-chan *chunk, out chan<- *chunk,
 	for {
 		c := awaitWorked(ctx, order)
 		if c.cut != nil {
-			if err := guard(func() error { return p.admit(c, before) }); err != nil {
+			if err := guard(func() error { return p.admit(ctx, c, before) }); err != nil {
 				c.void(err)
 			}
 			before = before.plus(c)
+			p.doom.failed.Store(before.failed)
 		}
 		last := c.end != nil
 		if out <- c; last {
@@ -36,18 +37,21 @@ func awaitWorked(ctx context.Context, order <-chan *chunk) *chunk {
 	return lastChunk(context.Cause(ctx))
 }
 
-func (p *pass) admit(c *chunk, before tally) error {
+func (p *pass) admit(ctx context.Context, c *chunk, before tally) error {
 	if err := p.drafts.encodeRest(c); err != nil {
 		return err
+	}
+	if c.short != nil {
+		c.short.apply(c)
 	}
 	for _, t := range p.stores {
 		t.recovered.recall(c, t.sinkSet())
 	}
-	if v := p.budget.judge(before, c, p.floor); v != nil {
+	if v := p.budget.judge(before, c, max(p.floor, p.sent)); v != nil {
 		v.apply(c)
 	}
-	if len(p.stores) == 0 {
-		return nil
+	if err := p.drafts.pace(ctx, c); err != nil || len(p.stores)+len(p.senders) == 0 {
+		return err
 	}
 	return p.commits.awaitJournal(p.ledgerCtx, c.after())
 }

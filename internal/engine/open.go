@@ -32,9 +32,14 @@ func (p *pass) open(ctx context.Context, abort context.CancelCauseFunc) (reader 
 	if reader, err = p.openSource(ctx); err != nil {
 		return nil, err
 	}
-	if p.plan.calls() {
+	if err := p.openSenders(ctx); err != nil {
+		return reader, err
+	}
+	p.commits.live = p.answerStates
+	p.began, p.changing = p.at, reader.Replay != nil && p.plan.Source.Digest == nil
+	if p.openCallers(ctx); p.plan.calls() {
 		p.touch(p.commits.journalled.Load())
-		if reader.Replay != nil && p.plan.Source.Digest == nil {
+		if p.changing {
 			// The calls may have changed the input, so a record that is let go could not be read again.
 			p.floor = math.MaxInt64
 		}
@@ -73,7 +78,7 @@ func (p *pass) startAfresh(ctx context.Context) error {
 	if len(p.journal) > 0 {
 		return nil
 	}
-	p.at = ledger.Checkpoint{Pass: p.Pass}
+	p.at = ledger.Checkpoint{Pass: p.Pass, Refusals: p.at.Refusals}
 	if p.Attempt.Run.Attempts == 1 {
 		return nil
 	}
@@ -85,6 +90,9 @@ func (p *pass) openStores(ctx context.Context) (err error) {
 		return err
 	}
 	for _, s := range p.stores {
+		for _, m := range s.members {
+			m.pacer = p.newPacer(ctx, m.node)
+		}
 		if err := s.recover(ctx); err != nil {
 			return err
 		}
@@ -99,6 +107,18 @@ func (p *pass) openStores(ctx context.Context) (err error) {
 func (p *pass) close(reader *Reader) error {
 	for _, s := range p.stores {
 		s.disconnect()
+		for _, m := range s.members {
+			m.close()
+		}
+	}
+	for _, s := range p.senders {
+		s.close()
+	}
+	for _, k := range p.callers {
+		k.pacer.close()
+	}
+	for _, d := range p.drafts {
+		d.pacer.close()
 	}
 	err := p.drafts.each(Draft.Close)
 	if reader != nil {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"maps"
-	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -47,17 +46,25 @@ type pass struct {
 	ledgerCtx context.Context
 
 	// at is the latest checkpoint, durable or not. While chunks flow, only settle uses it.
-	at      ledger.Checkpoint
-	journal []ledger.Entry
-	drafts  drafts
-	stores  []*store
-	window  *window
-	commits *committer
+	at ledger.Checkpoint
+	// began is the checkpoint that the attempt went on from.
+	began ledger.Checkpoint
+	// changing is set if the source may not give the same records again.
+	changing bool
+	journal  []ledger.Entry
+	drafts   drafts
+	stores   []*store
+	senders  []*sender
+	callers  map[string]*caller
+	doom     doom
+	window   *window
+	commits  *committer
 
 	// floor is the position before which no chunk may be cut short, and touched
 	// the one before which an effect may have happened that cannot be undone.
-	floor   int64
-	touched atomic.Int64
+	// sent is as floor, for what keyed sinks had taken when the attempt began.
+	floor, sent int64
+	touched     atomic.Int64
 }
 
 func newPass(ctx context.Context, plan *Plan, s Setting) (p *pass, err error) {
@@ -119,9 +126,14 @@ func (p *pass) checkSinks() error {
 	return nil
 }
 
+// key returns a name that is the same in every attempt at this pass, and in no other pass.
+func (p *pass) key(parts ...string) string {
+	return p.Attempt.Key(append(parts, p.Pass.Step, strconv.Itoa(p.Pass.Part), strconv.Itoa(p.Pass.Number))...)
+}
+
 func (p *pass) writing(sink string) Writing {
 	return Writing{
-		Key:   p.Attempt.Key("sink", p.Pass.Step, strconv.Itoa(p.Pass.Part), strconv.Itoa(p.Pass.Number), sink),
+		Key:   p.key("sink", sink),
 		Epoch: p.Attempt.Run.Epoch, Redrive: p.Pass.Number, Held: p.Attempt.Held, FS: p.world.FS,
 	}
 }
@@ -165,12 +177,15 @@ func (p *pass) write(ctx context.Context) (err error) {
 	return cmp.Or(p.commits.flush(p.ledgerCtx), end)
 }
 
-func (p *pass) journalling() bool { return len(p.stores) > 0 || p.plan.calls() }
+func (p *pass) journalling() bool { return len(p.stores)+len(p.senders) > 0 || p.plan.calls() }
 
 // flow runs the stations until the last has had its last chunk.
 func (p *pass) flow(ctx context.Context, reader *Reader) error {
-	workers := cmp.Or(p.Workers, p.plan.Workers, runtime.GOMAXPROCS(0))
+	workers := p.plan.workers(p.Workers)
 	open := 2*workers + 2
+	for _, s := range p.senders {
+		open += s.node.atOnce() - 1
+	}
 	if p.lockstep {
 		open = 1
 	}
@@ -186,7 +201,10 @@ func (p *pass) flow(ctx context.Context, reader *Reader) error {
 	defer close(settled)
 	defer enough(nil)
 
-	k := &cutter{reader: reader, retrier: p.retrier, size: p.plan.Chunk, journal: p.journal, position: p.at.Records, number: p.at.Chunks}
+	k := &cutter{
+		reader: reader, retrier: p.retrier, size: p.plan.chunkSize(), journal: p.journal,
+		position: p.at.Records, number: p.at.Chunks, callers: len(p.callers),
+	}
 	if p.journalling() {
 		k.note = p.commits.journal
 	}
@@ -204,6 +222,16 @@ func (p *pass) flow(ctx context.Context, reader *Reader) error {
 	for i, s := range p.stores {
 		in, out := last, queue()
 		stations.Go(func() { s.run(ctx, intake, i == 0, in, out, before) })
+		last = out
+	}
+	ending, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	for i, s := range p.senders {
+		in, out, first, quit := last, queue(), len(p.stores)+i == 0, ending
+		if first {
+			quit = intake
+		}
+		stations.Go(func() { s.run(ctx, quit, first, in, out, before) })
 		last = out
 	}
 	if !p.lockstep {

@@ -7,10 +7,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
+	"time"
 )
 
 // mostSinks is the width of a [sinkSet].
@@ -24,7 +27,8 @@ type Plan struct {
 	Name   string
 	Source Source
 	Nodes  []Node
-	Chunk  int
+	// Chunk is 0 for the default.
+	Chunk int
 	// Workers is 0 for the number of CPUs.
 	Workers int
 	Budget  Budget
@@ -36,6 +40,11 @@ type Node struct {
 	Name string
 	// Calls marks a stage whose effects cannot be undone.
 	Calls bool
+	Calling
+	// When, if set, is a func(context.Context, T) (bool, error) that says which values a stage is called for.
+	When any
+	// Flaw is what was wrong when the node was made.
+	Flaw error
 	// Sink is set if the node offers its records to one.
 	Sink *Sink
 	run  func(ctx context.Context, w *worker, c *chunk) error
@@ -48,8 +57,11 @@ func (p *Plan) Check() error {
 		if node.Name == "" || slices.Contains(names, node.Name) {
 			return fmt.Errorf("each stage and sink needs a name of its own, and %q is none", node.Name)
 		}
-		if node.Sink != nil && node.Sink.Stager == nil && node.Sink.Transactor == nil {
+		if node.Sink != nil && node.Sink.Stager == nil && node.Sink.Transactor == nil && node.Sink.Sender == nil {
 			return fmt.Errorf("the sink %q is empty", node.Name)
+		}
+		if err := errors.Join(node.Flaw, node.check()); err != nil {
+			return fmt.Errorf("%s: %w", node.Name, err)
 		}
 		names = append(names, node.Name)
 	}
@@ -58,7 +70,7 @@ func (p *Plan) Check() error {
 		return errors.New("there is no source")
 	case len(p.sinks()) > mostSinks:
 		return fmt.Errorf("a step may have at most %d sinks", mostSinks)
-	case p.Chunk < 1:
+	case p.Chunk < 0:
 		return errors.New("a chunk must hold at least 1 record")
 	case p.Workers < 0:
 		return errors.New("the number of workers cannot be negative")
@@ -69,6 +81,36 @@ func (p *Plan) Check() error {
 // sinks returns the nodes that are sinks. A sink's number is its place among them.
 func (p *Plan) sinks() []Node {
 	return slices.DeleteFunc(slices.Clone(p.Nodes), func(n Node) bool { return n.Sink == nil })
+}
+
+// takesTurns reports whether a stage's calls go through a [caller].
+func (n Node) takesTurns() bool { return n.Concurrency > 0 || n.paced() }
+
+// chunkSize keeps the default chunk to what a pace lets through in a few
+// seconds, since a record is counted, and safe from a repeat, only with its chunk.
+func (p *Plan) chunkSize() int {
+	const usual, slowest = 1000, 5 * time.Second
+	size := cmp.Or(p.Chunk, usual)
+	for _, node := range p.Nodes {
+		switch {
+		case node.Sink != nil && node.Sink.Sender == nil:
+			size = leastOf(size, node.Rate.Limit) // a chunk is written at once
+		case p.Chunk == 0 && (node.Sink == nil || node.Most == 1):
+			size = leastOf(size, node.within(slowest))
+		}
+	}
+	return size
+}
+
+// workers returns how many chunks are worked on at once. A stage gets as many as its concurrency needs.
+func (p *Plan) workers(override int) int {
+	n := cmp.Or(override, p.Workers, runtime.GOMAXPROCS(0))
+	for _, node := range p.Nodes {
+		if node.Sink == nil && node.Concurrency > 1 {
+			n = max(n, (node.Concurrency-1)/p.chunkSize()+2)
+		}
+	}
+	return n
 }
 
 func (p *Plan) calls() bool {

@@ -27,13 +27,13 @@ func Preview(ctx context.Context, plan *Plan, v Viewer) (counts ledger.Counts, e
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	err = guard(func() (err error) {
-		k := &cutter{retrier: retrier{plan.Retry, ctx, v.Log}, size: plan.Chunk}
+		k := &cutter{retrier: retrier{plan.Retry, ctx, v.Log}, size: plan.chunkSize()}
 		if k.reader, err = plan.Source.Open(ctx, nil); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, k.reader.Close()) }()
 		nodes := slices.DeleteFunc(slices.Clone(plan.Nodes), func(n Node) bool { return n.Calls })
-		w, ctx := newWorker(ctx, nodes, plan.sinks(), k.retrier)
+		w, ctx := newWorker(ctx, nil, nodes, plan.sinks(), k.retrier)
 		for v.Limit == 0 || counts.Read < v.Limit {
 			if v.Limit > 0 {
 				k.size = int(min(int64(k.size), v.Limit-counts.Read))

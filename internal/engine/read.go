@@ -22,6 +22,9 @@ type cutter struct {
 	note func(ledger.Entry)
 
 	position, number int64
+	// turns are those of the last chunk, one for each of the callers.
+	turns   []*turn
+	callers int
 }
 
 func (k *cutter) next(ctx context.Context) (*chunk, error) {
@@ -29,8 +32,8 @@ func (k *cutter) next(ctx context.Context) (*chunk, error) {
 		k.journal = k.journal[1:]
 	}
 	var cut *Cut
-	limit, replay := k.size, false
-	if len(k.journal) > 0 && k.journal[0].Start == k.position {
+	limit, replay, journalled := k.size, false, len(k.journal) > 0 && k.journal[0].Start == k.position
+	if journalled {
 		limit, replay = int(k.journal[0].Records), k.reader.Replay != nil
 	}
 	err := k.retrier.do(ctx, func() (err error) {
@@ -62,8 +65,9 @@ func (k *cutter) next(ctx context.Context) (*chunk, error) {
 	c := &chunk{
 		cut: cut, start: k.position, number: k.number, slots: make([]slot, cut.len),
 		worked: make(chan struct{}), weight: cut.Size + cut.len*slotWeight,
+		replayed: journalled, turns: newTurns(k.callers), behind: k.turns,
 	}
-	k.position = c.after()
+	k.position, k.turns = c.after(), c.turns
 	return c, nil
 }
 
@@ -71,9 +75,8 @@ func (k *cutter) next(ctx context.Context) (*chunk, error) {
 // with the reason why it stopped. Nothing is cut once the run is asked to stop.
 func (p *pass) read(ctx context.Context, k *cutter, work, order chan<- *chunk) {
 	defer close(work)
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(p.Stop, func() { cancel(context.Cause(p.Stop)) })()
+	ctx, release := untilEither(ctx, p.Stop)
+	defer release()
 	end := guard(func() error {
 		for p.Stop.Err() == nil {
 			if err := p.window.wait(ctx); err != nil {
@@ -94,7 +97,7 @@ func (p *pass) read(ctx context.Context, k *cutter, work, order chan<- *chunk) {
 
 // work runs chunks through the nodes until there are no more.
 func (p *pass) work(ctx context.Context, chunks <-chan *chunk) {
-	w, ctx := newWorker(ctx, p.plan.Nodes, p.sinks, p.retrier)
+	w, ctx := newWorker(ctx, p, p.plan.Nodes, p.sinks, p.retrier)
 	calls := p.plan.calls()
 	for c := range chunks {
 		err := guard(func() error {
@@ -115,6 +118,9 @@ func (p *pass) work(ctx context.Context, chunks <-chan *chunk) {
 		})
 		if err != nil {
 			c.void(err)
+		}
+		for caller := range c.turns {
+			c.passTurn(caller, err)
 		}
 		close(c.worked)
 	}

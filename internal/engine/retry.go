@@ -45,7 +45,7 @@ func (r retrier) do(ctx context.Context, try func() error) error { return r.afte
 
 // after goes on from a first try that ended with err.
 func (r retrier) after(ctx context.Context, err error, try func() error) error {
-	for attempts := 0; err != nil; err = try() {
+	for attempts, throttles := 0, 0; err != nil; err = try() {
 		class, wait := core.Classify(err)
 		switch {
 		case ctx.Err() != nil:
@@ -55,11 +55,12 @@ func (r retrier) after(ctx context.Context, err error, try func() error) error {
 				// The new class keeps a caller's retrier from starting over.
 				return &core.Fault{Class: core.Fatal, Err: fmt.Errorf("gave up after attempt %d: %w", attempts, err)}
 			}
-			wait = r.wait(attempts)
+			wait = max(wait, r.wait(attempts))
 		case class != core.Throttled:
 			return err
 		case wait <= 0:
-			wait = r.wait(1)
+			throttles++
+			wait = r.wait(throttles)
 		}
 		r.log.Warn("trying again", "in", wait.Round(time.Millisecond), "error", core.Redact(err.Error()))
 		select {

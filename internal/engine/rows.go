@@ -19,6 +19,8 @@ type rows[T any] struct {
 type rowSet interface {
 	places() []ref
 	value(row int) any
+	// pick returns a slice of the values at these places.
+	pick(rows []int) any
 	begin(d Draft, row int) error
 	encode(d Draft, c *chunk, sink int, node string) (*encoded, error)
 	// gather appends to a slice of values, which may be nil, those that the
@@ -32,6 +34,14 @@ func (r *rows[T]) add(v T, at ref) {
 
 func (r *rows[T]) places() []ref     { return r.refs }
 func (r *rows[T]) value(row int) any { return r.values[row] }
+
+func (r *rows[T]) pick(rows []int) any {
+	values := make([]T, len(rows))
+	for i, row := range rows {
+		values[i] = r.values[row]
+	}
+	return values
+}
 
 func (r *rows[T]) begin(d Draft, row int) error { return d.(encoding[T]).Begin(r.values[row]) }
 

@@ -47,6 +47,15 @@ func (p *pass) account(c *chunk) error {
 	at.Cursor, at.Records, at.Halted = c.cut.Cursor(len(c.slots)), c.after(), c.halt != nil
 	at.Sinks = p.sinkStates()
 	if len(c.slots) > 0 {
+		at.Refusals = nil
+	}
+	if c.halt != nil {
+		refusals := map[string]int{}
+		maps.Copy(refusals, at.Refusals)
+		refusals[c.halt.failure.node]++
+		at.Refusals = refusals
+	}
+	if len(c.slots) > 0 {
 		at.Chunks = c.number
 	}
 	if next.short = len(c.slots) < c.cut.len; !next.short {
@@ -88,6 +97,15 @@ func (p *pass) sinkStates() map[string][]byte {
 	}
 	for _, t := range p.stores {
 		t.states(states)
+	}
+	return states
+}
+
+// answerStates returns a checkpoint's sink states with all that has been answered by now.
+func (p *pass) answerStates(at ledger.Checkpoint) map[string][]byte {
+	states := maps.Clone(at.Sinks)
+	for _, s := range p.senders {
+		states[s.node.Name] = s.answers.state(at.Records)
 	}
 	return states
 }

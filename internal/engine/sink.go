@@ -11,6 +11,8 @@ import (
 type Sink struct {
 	Stager     *Stager
 	Transactor *Transactor
+	// Sender makes a request of a slice of the sink's values, and returns what sends it.
+	Sender func(ctx context.Context, rows any) (send func(context.Context) error, err error)
 	// Fields returns one of the sink's values as a record, for a preview.
 	Fields func(v any) (*record.Record, error)
 }

@@ -39,6 +39,7 @@ type store struct {
 
 type member struct {
 	Writer
+	pacer
 	node   Node
 	sink   int
 	target string
@@ -174,7 +175,7 @@ func (s *store) run(ctx, intake context.Context, first bool, in <-chan *chunk, o
 			}
 		}
 		switch took := time.Since(began); {
-		case s.pass.lockstep || slices.ContainsFunc(s.members, func(m *member) bool { return !m.Bulk }):
+		case s.pass.lockstep || slices.ContainsFunc(s.members, func(m *member) bool { return !m.Bulk || m.node.paced() }):
 		case took < briefTransaction:
 			together = min(2*together, mostTogether)
 		case took > 2*briefTransaction:

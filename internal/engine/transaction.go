@@ -45,6 +45,17 @@ func (t *transaction) try(ctx context.Context) error {
 	if !needed {
 		return nil
 	}
+	for _, m := range t.members {
+		if !m.node.paced() {
+			continue
+		}
+		_, n := t.gather(m, start, t.end)
+		done, err := m.take(ctx, n)
+		if err != nil {
+			return err
+		}
+		defer done()
+	}
 	if err := t.session.Begin(ctx); err != nil {
 		return t.name(err)
 	}
@@ -132,7 +143,7 @@ func (t *transaction) writeFrom(ctx context.Context, from int64) error {
 			}
 			suspect, pointed = t.narrow(culprit, from, to, err)
 		default:
-			t.refuse(refusal{from, culprit.orFirst(t.members).node.Name, err.Error()})
+			t.refuse(refusal{from, culprit.orFirst(t.members).node.Name, core.Redact(err.Error())})
 			from, suspect = to, to
 		}
 	}

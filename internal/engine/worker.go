@@ -16,19 +16,25 @@ type worker struct {
 	// abort is set when the worker's context ends. It is cheaper to ask.
 	abort atomic.Bool
 
-	// Where the worker is, for [PlaceOf].
-	chunk *chunk
-	node  string
-	at    ref
+	// callers is nil in a preview, whose calls are made one by one.
+	callers map[string]*caller
+
+	site
 }
 
-type workerKey struct{}
-
 // newWorker also returns the context that the worker's calls must be given.
-func newWorker(ctx context.Context, nodes, sinks []Node, r retrier) (*worker, context.Context) {
-	w := &worker{nodes: nodes, sinks: sinks, retrier: r}
+func newWorker(ctx context.Context, p *pass, nodes, sinks []Node, r retrier) (*worker, context.Context) {
+	w := &worker{nodes: nodes, sinks: sinks, retrier: r, site: site{pass: p}}
+	if p != nil {
+		w.callers = p.callers
+	}
 	context.AfterFunc(ctx, func() { w.abort.Store(true) })
-	return w, context.WithValue(ctx, workerKey{}, w)
+	return w, withSite(ctx, &w.site)
+}
+
+// aside returns the context for a call that runs beside the worker.
+func (w *worker) aside(ctx context.Context, at ref) context.Context {
+	return withSite(ctx, &site{pass: w.pass, chunk: w.chunk, node: w.node, at: at})
 }
 
 func (w *worker) work(ctx context.Context, c *chunk) error {
@@ -59,23 +65,6 @@ func (w *worker) work(ctx context.Context, c *chunk) error {
 		}
 	}
 	return nil
-}
-
-// Place mirrors the public Place.
-type Place struct {
-	File  string
-	Line  int64
-	Chunk int64
-}
-
-// PlaceOf returns the place of the record that a stage is being called for.
-func PlaceOf(ctx context.Context) Place {
-	w, ok := ctx.Value(workerKey{}).(*worker)
-	if !ok || w.chunk == nil {
-		return Place{}
-	}
-	origin := w.chunk.cut.Origin(int(w.at.record))
-	return Place{File: origin.File, Line: origin.Line, Chunk: w.chunk.number}
 }
 
 type panicError struct {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -27,10 +28,13 @@ type Attempt struct {
 	lost      chan struct{}
 	silence   context.CancelFunc
 	beating   sync.WaitGroup
+	// heard is the time of the last heartbeat that got through.
+	heard atomic.Int64
 }
 
 func (s *Store) hold(ctx context.Context, run Run, lock *flock.Flock) *Attempt {
 	a := &Attempt{Run: run, store: s, lock: lock, stopAsked: make(chan struct{}), lost: make(chan struct{})}
+	a.heard.Store(run.Owner.heartbeat)
 	ctx, a.silence = context.WithCancel(context.WithoutCancel(ctx))
 	a.beating.Go(func() { a.beat(ctx) })
 	return a
@@ -69,9 +73,12 @@ func (a *Attempt) beat(ctx context.Context) {
 		// A beat that fails is made up for by the next. If none gets through,
 		// the run may be taken over, and the epoch keeps that safe.
 		_ = a.store.setClock(ctx)
-		var stop bool
+		stop, now := false, a.store.now(ctx)
 		err := a.store.db.QueryRowContext(ctx, `UPDATE tranche_runs SET heartbeat = $1 WHERE seq = $2 AND epoch = $3 RETURNING stop_asked`,
-			a.store.now(ctx), a.Run.Seq, a.Run.Epoch).Scan(&stop)
+			now, a.Run.Seq, a.Run.Epoch).Scan(&stop)
+		if err == nil {
+			a.heard.Store(now)
+		}
 		if errors.Is(err, sql.ErrNoRows) {
 			close(a.lost)
 			return
@@ -91,6 +98,14 @@ func (a *Attempt) Held(ctx context.Context) error {
 		}
 		return err
 	})
+}
+
+// Fresh is [Attempt.Held] at no cost while the heartbeat is too recent for a takeover.
+func (a *Attempt) Fresh(ctx context.Context) error {
+	if a.store.now(ctx)-a.heard.Load() < Silence.Milliseconds()/2 {
+		return nil
+	}
+	return a.Held(ctx)
 }
 
 // write makes a change on condition that the run is still this attempt's. The

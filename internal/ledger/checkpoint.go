@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 )
 
 // Pass names one reading of records into a step.
@@ -40,6 +41,8 @@ type Checkpoint struct {
 	// Halted means that the record after the cursor was one failure too many. It is
 	// reported as read and failed, on top of Counts, until the pass moves again.
 	Halted bool
+	// Refusals counts, for each node, how often it has halted the pass at that record.
+	Refusals map[string]int
 }
 
 // Entry is a cut in the journal.
@@ -98,25 +101,23 @@ func (a *Attempt) Recover(ctx context.Context, p Pass) (at Checkpoint, journal [
 
 func selectCheckpoints(ctx context.Context, tx *sql.Tx, where string, args ...any) ([]Checkpoint, error) {
 	scan := func(rows *sql.Rows) (c Checkpoint, err error) {
-		var sinks []byte
+		var sinks, refusals []byte
 		n := &c.Counts
 		err = rows.Scan(&c.Pass.Step, &c.Pass.Part, &c.Pass.Number, &c.Phase, &c.Cursor, &c.Records, &c.Chunks, &c.Progress, &sinks,
-			&n.Read, &n.Written, &n.Filtered, &n.Failed, &n.Waiting, &c.Halted)
+			&n.Read, &n.Written, &n.Filtered, &n.Failed, &n.Waiting, &c.Halted, &refusals)
 		if err != nil {
 			return c, err
 		}
-		return c, json.Unmarshal(sinks, &c.Sinks)
+		return c, errors.Join(json.Unmarshal(sinks, &c.Sinks), json.Unmarshal(refusals, &c.Refusals))
 	}
 	return collect(ctx, tx, scan, `SELECT step, part, pass, phase, cursor, records, chunks, progress, sinks,
-		n_read, n_written, n_filtered, n_failed, n_waiting, halted FROM tranche_checkpoints WHERE `+where+` ORDER BY step, part, pass`, args...)
+		n_read, n_written, n_filtered, n_failed, n_waiting, halted, refusals FROM tranche_checkpoints WHERE `+where+` ORDER BY step, part, pass`, args...)
 }
 
 // Commit moves a pass's checkpoint, with all that belongs to it, or changes nothing.
 func (a *Attempt) Commit(ctx context.Context, c Commit) error {
-	sinks, err := json.Marshal(c.Sinks)
-	if err != nil {
-		return err
-	}
+	sinks, _ := json.Marshal(c.Sinks) // bytes and numbers always encode
+	refusals, _ := json.Marshal(c.Refusals)
 	return a.write(ctx, "checkpoint", func(tx *sql.Tx) error {
 		// The failure that halted the pass is about to be judged again.
 		_, err := tx.ExecContext(ctx, `DELETE FROM tranche_failures WHERE run = $1 AND step = $2 AND part = $3
@@ -126,11 +127,11 @@ func (a *Attempt) Commit(ctx context.Context, c Commit) error {
 		}
 		n := c.Counts
 		_, err = tx.ExecContext(ctx, `INSERT INTO tranche_checkpoints (run, step, part, pass, phase, cursor, records, chunks, progress, sinks,
-				n_read, n_written, n_filtered, n_failed, n_waiting, halted)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+				n_read, n_written, n_filtered, n_failed, n_waiting, halted, refusals)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
 			ON CONFLICT (run, step, part, pass) DO UPDATE SET phase = $5, cursor = $6, records = $7, chunks = $8, progress = $9, sinks = $10,
-				n_read = $11, n_written = $12, n_filtered = $13, n_failed = $14, n_waiting = $15, halted = $16`,
-			a.passArgs(c.Pass, c.Phase, c.Cursor, c.Records, c.Chunks, c.Progress, string(sinks), n.Read, n.Written, n.Filtered, n.Failed, n.Waiting, c.Halted)...)
+				n_read = $11, n_written = $12, n_filtered = $13, n_failed = $14, n_waiting = $15, halted = $16, refusals = $17`,
+			a.passArgs(c.Pass, c.Phase, c.Cursor, c.Records, c.Chunks, c.Progress, string(sinks), n.Read, n.Written, n.Filtered, n.Failed, n.Waiting, c.Halted, string(refusals))...)
 		if err != nil {
 			return err
 		}

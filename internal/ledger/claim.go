@@ -17,10 +17,8 @@ func (s *Store) Create(ctx context.Context, id string, def Definition, sole bool
 	params, sum := encodeParams(def.Params)
 	nonce := rand.Text()
 	return s.take(ctx, "create", id, func(tx *sql.Tx, me Owner) error {
-		if s.dialect.LockJob != "" {
-			if _, err := tx.ExecContext(ctx, s.dialect.LockJob, def.Job); err != nil {
-				return err
-			}
+		if err := s.takeTurn(ctx, tx, "job "+def.Job); err != nil {
+			return err
 		}
 		if _, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET id = id || '~' || seq WHERE id = $1 AND status = 'abandoned'`, id); err != nil {
 			return err

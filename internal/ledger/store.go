@@ -24,8 +24,8 @@ type Dialect struct {
 	Serial, Bytes string
 	// Exclusive runs migrate while no other process does.
 	Exclusive func(ctx context.Context, migrate func() error) error
-	// LockJob makes transactions about the job named $1 take turns. It is empty if all do anyway.
-	LockJob string
+	// Lock makes transactions about the thing named $1 take turns. It is empty if all do anyway.
+	Lock string
 	// Clock selects the server's time in milliseconds. It is empty if there is no server.
 	Clock string
 	// Passing reports whether trying again later can help.

@@ -2,6 +2,7 @@ package sqljob
 
 import (
 	"github.com/tranche/tranche/connector/sqldb"
+	"github.com/tranche/tranche/internal/database"
 	"github.com/tranche/tranche/jobfile/internal/option"
 	"github.com/tranche/tranche/jobfile/internal/part"
 	"github.com/tranche/tranche/record"
@@ -29,5 +30,12 @@ func source(n option.Node, fields *part.Fields) part.Source {
 	given.OneOf(n, "table", "query")
 	given.Needs("args", "query")
 	o.OnHeader = fields.Check
+	o.OnColumns = func(columns []database.Column) {
+		kinds := map[string]record.Kind{}
+		for _, column := range columns {
+			kinds[column.Name] = column.Kind
+		}
+		fields.Learn(kinds)
+	}
 	return sqldb.Query[*record.Record](sqldb.DB{}, "", o.all)
 }

@@ -22,7 +22,7 @@ func stage(n option.Node, fields *part.Fields) part.Stage {
 	o.read(stageKeys, n, fields.Use).OneOf(n, "statement", "query")
 	lookup := sqldb.Lookup[*record.Record, *record.Record](sqldb.DB{}, "", o.all)
 	// A SELECT whose result is kept is a look-up. One that is run for nothing else calls a function.
-	var opts []tranche.StageOption
+	var opts []tranche.Option
 	if !o.reads || o.call.Into == "" {
 		opts = append(opts, tranche.Effectful())
 	}

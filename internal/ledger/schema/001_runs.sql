@@ -55,6 +55,7 @@ CREATE TABLE tranche_checkpoints (
     n_failed   BIGINT NOT NULL,
     n_waiting  BIGINT NOT NULL,
     halted   BOOLEAN NOT NULL,           -- the record after the cursor failed and stopped the step
+    refusals TEXT NOT NULL,              -- a JSON object of how often each node has refused that record
     PRIMARY KEY (run, step, part, pass)
 );
 
@@ -115,4 +116,14 @@ CREATE TABLE tranche_marks (
     settled BOOLEAN NOT NULL,
     value   {bytes},
     PRIMARY KEY (job, step, name, run)
+);
+
+-- Permits to send under a rate. They count until one window after `until`.
+CREATE TABLE tranche_permits (
+    rate    TEXT NOT NULL,
+    id      TEXT NOT NULL,
+    permits BIGINT NOT NULL,
+    until   BIGINT NOT NULL,             -- when their last request ended, or will have at the latest
+    expires BIGINT NOT NULL,             -- under the window of the one who took them
+    PRIMARY KEY (rate, id)
 );

@@ -22,7 +22,7 @@ func CallKeys[T any](of func(*T) *Call, reply string) []option.Key[T] {
 }
 
 // Stage returns the stage that makes the call. Ask for it once all the fields that it reads have been noted.
-func (c *Call) Stage(fields *Fields, call func(context.Context, *record.Record) (record.Value, error), opts ...tranche.StageOption) Stage {
+func (c *Call) Stage(fields *Fields, call func(context.Context, *record.Record) (record.Value, error), opts ...tranche.Option) Stage {
 	if c.Into != "" {
 		fields.Set(c.Into)
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/tranche/tranche/internal/format"
 	"github.com/tranche/tranche/internal/nearest"
 	"github.com/tranche/tranche/jobfile/internal/option"
-	"github.com/tranche/tranche/record"
 )
 
 // Fields follows what a step does to its records' fields, in order, so that a
@@ -22,9 +21,8 @@ type Fields struct {
 	Secret []string
 	// Declared are the source's columns, if the job names them.
 	Declared []string
-	// Types are those that the source gives its fields, for as long as no stage sets them.
-	Types []format.FieldType
 
+	kinds
 	changes []func(*walk)
 	// final is what the last header that was seen turns into.
 	final atomic.Pointer[[]string]
@@ -51,16 +49,8 @@ func (f *Fields) Use(name option.Name) { f.then(func(w *walk, _ bool) { w.use(na
 
 // Set notes that a field is given a value.
 func (f *Fields) Set(name string) {
-	f.Types = slices.DeleteFunc(f.Types, func(t format.FieldType) bool { return t.Name == name })
+	f.derive(name, "")
 	f.then(func(w *walk, _ bool) { w.add(name) })
-}
-
-// KindOf returns the kind that a field is known to have, or null.
-func (f *Fields) KindOf(name string) record.Kind {
-	if i := slices.IndexFunc(f.Types, func(t format.FieldType) bool { return t.Name == name }); i >= 0 {
-		return f.Types[i].Kind
-	}
-	return record.KindNull
 }
 
 // Keep notes that only these fields stay.
@@ -89,10 +79,12 @@ func (f *Fields) Drop(name option.Name) {
 // Rename notes that fields take new names, all at once.
 func (f *Fields) Rename(from, to []option.Name) {
 	old := option.Texts(from)
-	for i, t := range f.Types {
-		if j := slices.Index(old, t.Name); j >= 0 {
-			f.Types[i].Name = to[j].Text
-		}
+	origins := make([]string, len(old))
+	for i, name := range old {
+		origins[i] = f.origin(name)
+	}
+	for i, origin := range origins {
+		f.derive(to[i].Text, origin)
 	}
 	f.then(func(w *walk, always bool) {
 		for i := range from {

@@ -40,15 +40,20 @@ type Part[T any] struct {
 type Stage func(f Flow, name string, applies *expression.Expression) Flow
 
 // Change returns a stage that changes each record in place.
-func Change(change func(context.Context, *record.Record) error, opts ...tranche.StageOption) Stage {
+func Change(change func(context.Context, *record.Record) error, opts ...tranche.Option) Stage {
 	return func(f Flow, name string, applies *expression.Expression) Flow {
 		return tranche.Map(f, name, func(ctx context.Context, r *record.Record) (*record.Record, error) {
-			if ok, err := Holds(ctx, applies, r); !ok {
-				return r, err
-			}
 			return r, change(ctx, r)
-		}, opts...)
+		}, If(applies, opts...)...)
 	}
+}
+
+// If adds to a stage's options its condition, which may be nil.
+func If(applies *expression.Expression, opts ...tranche.Option) []tranche.Option {
+	if applies == nil {
+		return opts
+	}
+	return append(opts[:len(opts):len(opts)], tranche.If(func(ctx context.Context, r *record.Record) (bool, error) { return Holds(ctx, applies, r) }))
 }
 
 // Holds reports whether a condition, which may be nil, is true of a record.

@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"sync"
+)
+
+// place is a row's within a pass.
+type place struct {
+	Record int64 `json:"at"`
+	Sub    int32 `json:"sub,omitempty"`
+}
+
+// span is a request's first row and its last.
+type span [2]place
+
+// answers is what a keyed sink has been told of the records that the checkpoint has not passed. It is the sink's state there.
+type answers struct {
+	mu sync.Mutex
+	stored
+}
+
+type stored struct {
+	Receipt receipt `json:"receipt"`
+	// Children are the rows that were taken of records that have several.
+	Children []place `json:"children,omitempty"`
+	// Halved are the requests that were refused as a whole.
+	Halved []span `json:"halved,omitempty"`
+}
+
+// parseAnswers returns empty answers along with any error.
+func parseAnswers(state []byte) (*answers, error) {
+	a := new(answers)
+	if state != nil && (json.Unmarshal(state, &a.stored) != nil || a.Receipt.Version != receiptVersion) {
+		return new(answers), errors.New("the checkpoint was made by another kind of sink or a newer tranche; go back to that, or start again with --new")
+	}
+	return a, nil
+}
+
+func (a *answers) change(do func(*stored)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	do(&a.stored)
+}
+
+// state forgets what lies before a checkpoint that is about to be committed with it.
+func (a *answers) state(position int64) []byte {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.Receipt = a.Receipt.next(position)
+	a.Receipt.Version, a.Receipt.Commits = receiptVersion, 0
+	a.Children = slices.DeleteFunc(a.Children, func(p place) bool { return p.Record < position })
+	a.Halved = slices.DeleteFunc(a.Halved, func(s span) bool { return s[1].Record < position })
+	state, _ := json.Marshal(a.stored) // numbers, bytes and strings always encode
+	return state
+}
+
+// forgetRefusals drops all but what was taken from a position on, since those records will be read again.
+func (s *stored) forgetRefusals(from int64) {
+	s.Receipt.Refused = slices.DeleteFunc(s.Receipt.Refused, func(f refusal) bool { return f.At >= from })
+	s.Halved = slices.DeleteFunc(s.Halved, func(s span) bool { return s[1].Record >= from })
+}

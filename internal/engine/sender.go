@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/tranche/tranche/internal/core"
+)
+
+// mostLag is how long an answer may go unrecorded before sending waits for the ledger.
+const mostLag = 100 * time.Millisecond
+
+// sender is a keyed sink within a pass.
+type sender struct {
+	pacer
+	pass    *pass
+	node    Node
+	sink    int
+	answers *answers
+	// notBefore is when the receiver will take requests again, in Unix nanoseconds.
+	notBefore atomic.Int64
+}
+
+// request is consecutive rows of one chunk's offer, by their places there.
+type request struct {
+	in   *sending
+	rows []int
+	// err is how it ended.
+	err error
+}
+
+func (r *request) at(i int) place {
+	at := r.in.offered.places()[r.rows[i]]
+	return place{r.in.start + int64(at.record), at.sub}
+}
+
+func (r *request) span() span { return span{r.at(0), r.at(len(r.rows) - 1)} }
+
+func (p *pass) openSenders(ctx context.Context) error {
+	for number, node := range p.sinks {
+		if node.Sink.Sender == nil {
+			continue
+		}
+		answers, err := parseAnswers(p.at.Sinks[node.Name])
+		if err != nil && !p.unbegun() {
+			return fmt.Errorf("%s: %w", node.Name, err)
+		}
+		p.senders = append(p.senders, &sender{pacer: p.newPacer(ctx, node), pass: p, node: node, sink: number, answers: answers})
+		p.sent = max(p.sent, answers.Receipt.reach())
+		// What was in flight at a crash is not known.
+		p.touch(p.commits.journalled.Load())
+	}
+	return nil
+}
+
+// send makes a request until it is answered for good. Quit ends any wait, and ctx the request itself.
+func (s *sender) send(ctx, quit context.Context, r *request) error {
+	p, c := s.pass, r.in.chunk
+	members := make([]place, len(r.rows))
+	for i := range members {
+		members[i] = r.at(i)
+	}
+	ctx = withSite(ctx, &site{pass: p, chunk: c, node: s.node.Name, at: r.in.offered.places()[r.rows[0]], members: members})
+	send, err := s.node.Sink.Sender(ctx, r.in.offered.pick(r.rows))
+	if err != nil {
+		return err
+	}
+	waits, release := untilEither(quit, p.Stop)
+	defer release()
+	return retrier{p.plan.Retry, waits, p.Log}.do(ctx, func() error {
+		done, err := s.await(quit, len(r.rows))
+		if err != nil {
+			return err
+		}
+		defer done()
+		if err := p.world.Effect("sender: before request"); err != nil {
+			return err
+		}
+		p.touch(members[len(members)-1].Record + 1)
+		err = send(ctx)
+		if _, wait := core.Classify(err); wait > 0 {
+			s.notBefore.Store(max(s.notBefore.Load(), time.Now().Add(wait).UnixNano()))
+		}
+		if lost := p.world.Effect("sender: after request"); lost != nil {
+			return lost
+		}
+		return err
+	})
+}
+
+// await waits for all that may hold a request back. The permit comes last, since it must be used at once.
+func (s *sender) await(quit context.Context, rows int) (done func(), err error) {
+	if wait := time.Until(time.Unix(0, s.notBefore.Load())); wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-quit.Done():
+		}
+	}
+	if err := s.pass.commits.catchUp(s.pass.ledgerCtx); err != nil {
+		return nil, err
+	}
+	if quit.Err() != nil {
+		return nil, context.Cause(quit)
+	}
+	if done, err = s.take(quit, rows); err != nil {
+		return nil, err
+	}
+	// A process that was paused meanwhile may have lost the run.
+	if err := s.pass.Attempt.Fresh(s.pass.ledgerCtx); err != nil {
+		done()
+		return nil, err
+	}
+	return done, nil
+}
+
+// refusalsOf returns the rows that an answer refuses while it takes the rest, and false if it takes none.
+func refusalsOf(err error) (map[int]error, bool) {
+	if some, ok := errors.AsType[core.SomeRejected](err); ok {
+		return some, true
+	}
+	return nil, err == nil
+}

@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/tranche/tranche/internal/core"
+)
+
+// sending is a chunk at a keyed sink. Its requests are the same in every attempt:
+// they are formed from all the rows that it owes, before any answer is applied.
+type sending struct {
+	*chunk
+	offered rowSet
+	// left counts each record's rows that have not been taken, and open the requests that are not answered for good.
+	left []int32
+	open int
+}
+
+// start returns a chunk's requests that are still to be made, in order.
+func (s *sender) start(c *chunk) (*sending, []*request) {
+	in := &sending{chunk: c, offered: c.offers[s.sink].rows, left: make([]int32, len(c.slots))}
+	var rows []int
+	for row, at := range in.offered.places() {
+		if int(at.record) < len(c.slots) && c.slots[at.record].owes(s.sink) {
+			rows = append(rows, row)
+			in.left[at.record]++
+		}
+	}
+	var requests []*request
+	s.answers.change(func(known *stored) {
+		known.Receipt.recall(c, sinkBit(s.sink))
+		children := map[place]bool{}
+		for _, child := range known.Children {
+			if children[child] = true; c.start <= child.Record && child.Record < c.after() {
+				in.left[child.Record-c.start]--
+			}
+		}
+		for part := range slices.Chunk(rows, leastOf(s.node.largest(), max(len(rows), 1))) {
+			requests = s.unanswered(requests, &request{in: in, rows: part}, known.Halved, children)
+		}
+	})
+	in.open = len(requests)
+	return in, requests
+}
+
+// unanswered appends r, or what is left of it after an earlier attempt.
+func (s *sender) unanswered(requests []*request, r *request, halved []span, children map[place]bool) []*request {
+	settled := 0
+	for i := range r.rows {
+		if at := r.at(i); children[at] || !r.in.slots[at.Record-r.in.start].owes(s.sink) {
+			settled++
+		}
+	}
+	if settled == len(r.rows) {
+		return requests
+	}
+	if len(r.rows) == 1 || settled == 0 && !slices.Contains(halved, r.span()) {
+		return append(requests, r)
+	}
+	for _, half := range r.halves() {
+		requests = s.unanswered(requests, half, halved, children)
+	}
+	return requests
+}
+
+func (r *request) halves() []*request {
+	middle := len(r.rows) / 2
+	return []*request{{in: r.in, rows: r.rows[:middle]}, {in: r.in, rows: r.rows[middle:]}}
+}
+
+// apply notes a request's answer, and returns the requests that take its place. It reports false if r.err is no answer.
+func (s *sender) apply(r *request) (next []*request, answered bool) {
+	refused, answered := refusalsOf(r.err)
+	switch {
+	case answered:
+	case !rejected(r.err):
+		return nil, false
+	case len(r.rows) == 1:
+		refused = map[int]error{0: r.err}
+	default:
+		s.answers.change(func(known *stored) { known.Halved = append(known.Halved, r.span()) })
+		r.in.open++
+		return r.halves(), true
+	}
+	r.in.open--
+	s.answers.change(func(known *stored) {
+		for i := range r.rows {
+			at := r.at(i)
+			record := int32(at.Record - r.in.start)
+			if cause := refused[i]; cause != nil {
+				if r.in.slots[record].failure == nil {
+					r.in.fail(record, note{s.node.Name, cause.Error()})
+					known.Receipt.Refused = append(known.Receipt.Refused, refusal{at.Record, s.node.Name, core.Redact(cause.Error())})
+				}
+			} else if r.in.left[record]--; r.in.left[record] > 0 {
+				known.Children = append(known.Children, at)
+			} else {
+				r.in.slots[record].taken |= sinkBit(s.sink)
+				known.Receipt.take(at.Record)
+			}
+		}
+	})
+	return nil, true
+}

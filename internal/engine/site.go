@@ -1,0 +1,62 @@
+package engine
+
+import (
+	"context"
+	"strconv"
+)
+
+// site is where in a step a function is being called.
+type site struct {
+	// pass is nil in a preview.
+	pass  *pass
+	chunk *chunk
+	node  string
+	at    ref
+	// members are the rows of a request. A stage's call has just the one at at.
+	members []place
+}
+
+type siteKey struct{}
+
+func withSite(ctx context.Context, s *site) context.Context {
+	return context.WithValue(ctx, siteKey{}, s)
+}
+
+// Place mirrors the public Place.
+type Place struct {
+	File  string
+	Line  int64
+	Chunk int64
+}
+
+// PlaceOf returns the place of the record that a function is being called for, or of the first.
+func PlaceOf(ctx context.Context) Place {
+	s, ok := ctx.Value(siteKey{}).(*site)
+	if !ok || s.chunk == nil {
+		return Place{}
+	}
+	origin := s.chunk.cut.Origin(int(s.at.record))
+	return Place{File: origin.File, Line: origin.Line, Chunk: s.chunk.number}
+}
+
+// KeyOf returns the idempotency key of the call that ctx belongs to, or "".
+func KeyOf(ctx context.Context) string {
+	s, ok := ctx.Value(siteKey{}).(*site)
+	if !ok || s.chunk == nil || s.pass == nil {
+		return ""
+	}
+	p, members := s.pass, s.members
+	if members == nil {
+		members = []place{{s.chunk.start + int64(s.at.record), s.at.sub}}
+	}
+	var text []byte
+	for _, m := range members {
+		text = strconv.AppendInt(append(strconv.AppendInt(append(text, ' '), m.Record, 10), '.'), int64(m.Sub), 10)
+	}
+	// The record that the node refused may have been mended, and must then be new to the receiver.
+	refusals := 0
+	if members[0].Record == p.began.Records {
+		refusals = p.began.Refusals[s.node]
+	}
+	return p.key("call", s.node, strconv.Itoa(refusals), string(text))
+}

@@ -1,0 +1,107 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+// Rate allows so many permits in any window, to all who use its key.
+type Rate struct {
+	Key    string
+	Limit  int
+	Window time.Duration
+}
+
+// Permits are taken together. They come free one window after Until.
+type Permits struct {
+	ID    string
+	Count int
+	Until time.Time
+}
+
+// Grant answers a request for permits.
+type Grant struct {
+	// Count is 0 if there are too few, and Wait then says when there will be enough, as things stand.
+	Count int
+	Wait  time.Duration
+}
+
+// Reserve notes what has become of earlier permits and, unless least is 0, takes
+// from least up to want.Count new ones. All is durable when it returns.
+func (s *Store) Reserve(ctx context.Context, rate Rate, earlier []Permits, want Permits, least int) (grant Grant, err error) {
+	// There is no crash point: a permit that is lost or left over only costs time.
+	err = s.persist(ctx, func() error {
+		return s.transact(ctx, nil, func(tx *sql.Tx) error {
+			grant, err = s.reserve(ctx, tx, rate, earlier, want, least)
+			return err
+		})
+	})
+	return grant, s.explain(err)
+}
+
+func (s *Store) reserve(ctx context.Context, tx *sql.Tx, rate Rate, earlier []Permits, want Permits, least int) (Grant, error) {
+	if err := s.takeTurn(ctx, tx, "rate "+rate.Key); err != nil {
+		return Grant{}, err
+	}
+	// This process's clock is read first, so that a time is never put too early on the ledger's.
+	here := time.Now()
+	now, err := s.exactly(ctx, tx)
+	if err != nil {
+		return Grant{}, err
+	}
+	window := (rate.Window + time.Millisecond - 1).Milliseconds()
+	note := func(p Permits) error {
+		const rounding = 2
+		until := now + p.Until.Sub(here).Milliseconds() + rounding
+		_, err := tx.ExecContext(ctx, `INSERT INTO tranche_permits (rate, id, permits, until, expires) VALUES ($1, $2, $3, $4, $5)
+			ON CONFLICT (rate, id) DO UPDATE SET permits = $3, until = $4, expires = $5`, rate.Key, p.ID, p.Count, until, until+window)
+		return err
+	}
+	for _, p := range earlier {
+		if err := note(p); err != nil {
+			return Grant{}, err
+		}
+	}
+	if least == 0 {
+		return Grant{}, nil
+	}
+	type held struct{ permits, until int64 }
+	all, err := collect(ctx, tx, func(rows *sql.Rows) (h held, err error) {
+		err = rows.Scan(&h.permits, &h.until)
+		return h, err
+	}, `SELECT permits, until FROM tranche_permits WHERE rate = $1 AND until > $2 AND id <> $3 ORDER BY until DESC`, rate.Key, now-window, want.ID)
+	if err != nil {
+		return Grant{}, err
+	}
+	free := int64(rate.Limit)
+	for _, h := range all {
+		if free -= h.permits; free < int64(least) {
+			return Grant{Wait: time.Duration(h.until+window-now)*time.Millisecond - time.Since(here)}, nil
+		}
+	}
+	_, err = tx.ExecContext(ctx, `DELETE FROM tranche_permits WHERE rate = $1 AND expires < $2 AND until < $3`, rate.Key, now, now-window)
+	if err != nil {
+		return Grant{}, err
+	}
+	want.Count = min(want.Count, int(free))
+	return Grant{Count: want.Count}, note(want)
+}
+
+// takeTurn makes the transactions that name the same thing follow one another.
+func (s *Store) takeTurn(ctx context.Context, tx *sql.Tx, name string) error {
+	if s.dialect.Lock == "" {
+		return nil
+	}
+	_, err := tx.ExecContext(ctx, s.dialect.Lock, name)
+	return err
+}
+
+// exactly returns the ledger's time as it is, where [Store.now] estimates it.
+func (s *Store) exactly(ctx context.Context, tx *sql.Tx) (now int64, err error) {
+	if s.dialect.Clock == "" {
+		return s.now(ctx), nil
+	}
+	err = tx.QueryRowContext(ctx, s.dialect.Clock).Scan(&now)
+	return now, err
+}

@@ -1,0 +1,56 @@
+package tranche
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/tranche/tranche/internal/engine"
+)
+
+// Option changes how a stage or a sink is called.
+type Option struct{ apply func(*engine.Node) }
+
+func nodeOf(name string, opts []Option) engine.Node {
+	node := engine.Node{Name: name}
+	for _, opt := range opts {
+		opt.apply(&node)
+	}
+	return node
+}
+
+// Effectful marks a stage that changes something outside the process. Each cut
+// is then journalled before the stage sees it, and [Preview] leaves the stage out,
+// so it must not change the records' type. It gets each record at least once; see [KeyOf].
+func Effectful() Option { return Option{func(n *engine.Node) { n.Calls = true }} }
+
+// If lets the records for which applies is false pass a stage by, without a call.
+// The stage must keep their type. For a sink, see [Sink.When].
+func If[T any](applies func(context.Context, T) (bool, error)) Option {
+	return Option{func(n *engine.Node) { n.When = applies }}
+}
+
+// Concurrency sets how many of a stage's calls, or a [Sender]'s requests, are under
+// way at once, whatever the number of workers. They start in source order, and a stage's
+// results keep it. The default is 1, but for a stage without a pace, which each worker calls.
+func Concurrency(n int) Option {
+	return Option{func(node *engine.Node) { node.Concurrency = cmp.Or(n, -1) }}
+}
+
+// Rate holds a stage or a sink to so many records within any window, counting
+// retries, earlier attempts and runs, and all processes on the ledger. A record counts
+// from before its call until one window after that has ended. No request holds more than the limit.
+func Rate(records int, window time.Duration) Option {
+	return Option{func(n *engine.Node) { n.Rate.Limit, n.Rate.Window = cmp.Or(records, -1), window }}
+}
+
+// Pause keeps this much time between the end of one call and the start of the next, as durably as [Rate].
+func Pause(d time.Duration) Option { return Option{func(n *engine.Node) { n.Pause = d }} }
+
+// RateKey makes all stages and sinks that name it, in any job, share their [Rate] and [Pause].
+func RateKey(name string) Option { return Option{func(n *engine.Node) { n.Rate.Key = "key " + name }} }
+
+// PerRequest sets the most records that one request of a [Sender] holds. The default is a chunk's.
+func PerRequest(records int) Option {
+	return Option{func(n *engine.Node) { n.Most = cmp.Or(records, -1) }}
+}
