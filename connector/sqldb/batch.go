@@ -7,6 +7,7 @@ import (
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/database"
+	"github.com/tranche/tranche/internal/format"
 	"github.com/tranche/tranche/record"
 )
 
@@ -50,7 +51,9 @@ func (t *target) place(shape *record.Shape) (*placement, error) {
 
 // batch is consecutive records that one list of columns serves.
 type batch struct {
-	dialect    database.Dialect
+	dialect database.Dialect
+	// made is set if the records chose their columns' types.
+	made       bool
 	records    []*record.Record
 	placements []*placement
 	columns    []*database.Column
@@ -68,7 +71,10 @@ func (t *target) nextBatch(records []*record.Record) (*batch, error) {
 	if t.table == nil {
 		return nil, tranche.Reject(errors.New("the record has no fields"))
 	}
-	b := &batch{dialect: t.conn.Dialect, slots: make([]int, len(t.table.Columns)), texts: map[int]string{}, placements: make([]*placement, 0, len(records))}
+	b := &batch{
+		dialect: t.conn.Dialect, made: t.Create && t.table.Ours,
+		slots: make([]int, len(t.table.Columns)), texts: map[int]string{}, placements: make([]*placement, 0, len(records)),
+	}
 	used := make([]bool, len(t.table.Columns))
 	var p *placement
 	for i, r := range records {
@@ -111,6 +117,10 @@ func (b *batch) next() (_ []record.Value, err error) {
 		if v.Kind() == record.KindText && v.Text() == "" && !takesText(column.Kind) {
 			continue
 		}
+		// Had such text come among the first records, the column would be of text.
+		if b.made && v.Kind() == record.KindText && database.IsNumber(column.Kind) && database.Number(v.Text()).String() != v.Text() {
+			return nil, tranche.Reject(fmt.Errorf("%s: the text %s would not stay as it is in a column that was made for numbers; give the field a type", column.Name, format.Quote(v.Text())))
+		}
 		if b.row[slot], err = b.dialect.Fit(column, v); err != nil {
 			return nil, tranche.Reject(fmt.Errorf("%s: %w", column.Name, err))
 		}
@@ -125,5 +135,5 @@ func (b *batch) next() (_ []record.Value, err error) {
 
 // takesText is false for the kinds of column in which an empty cell is null.
 func takesText(kind record.Kind) bool {
-	return kind == record.KindText || kind == record.KindBytes || kind == record.KindNull
+	return kind == record.KindText || kind == record.KindBytes
 }

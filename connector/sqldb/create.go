@@ -40,6 +40,9 @@ func (w *wants) add(r *record.Record) {
 // that what it can hold does not depend on which records came first.
 func (t *target) provide(ctx context.Context, w *wants) error {
 	for i, name := range w.names {
+		if longest := t.conn.LongestName; longest > 0 && len(name) > longest {
+			return fmt.Errorf("a column's name may have %d bytes, and %q has more; rename the field", longest, name)
+		}
 		w.needs[i].Kind = cmp.Or(w.needs[i].Kind, t.KindOf(name))
 	}
 	if t.table != nil {

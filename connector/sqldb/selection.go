@@ -29,7 +29,7 @@ type selection struct {
 	onHeader func([]string) error
 	columns  []database.Column
 	shape    *record.Shape
-	// since is the result's spelling of Since.
+	// since is the SQL for the value that the window is about.
 	since string
 
 	// plan is what was fixed when the step started. It is known if planned is set.
@@ -181,7 +181,9 @@ func (q *selection) head(columns []database.Column) error {
 	if q.columns != nil {
 		return nil
 	}
-	q.columns, q.shape = columns, shape
+	if q.columns, q.shape = columns, shape; q.OnColumns != nil {
+		q.OnColumns(columns)
+	}
 	return q.onHeader(shape.Names())
 }
 

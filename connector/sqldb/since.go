@@ -1,7 +1,9 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/database"
@@ -20,12 +22,12 @@ func (q *selection) chooseWindow(ctx context.Context) error {
 	if err := q.findSince(ctx); err != nil {
 		return err
 	}
-	log, column := tranche.RunOf(ctx).Log, q.syntax.Name(q.since)
+	log, column := tranche.RunOf(ctx).Log, q.since
 	var low record.Value
 	if mark, err := q.notes.Mark(ctx, q.markName()); err != nil {
 		return err
 	} else if mark == nil {
-		log.Info("there is no mark yet, so all rows are read", "since", q.since)
+		log.Info("there is no mark yet, so all rows are read", "since", q.Since)
 	} else if err := low.UnmarshalBinary(mark); err != nil {
 		return err
 	}
@@ -34,7 +36,7 @@ func (q *selection) chooseWindow(ctx context.Context) error {
 	if null, err := q.first(ctx, b); err != nil {
 		return err
 	} else if null != nil {
-		log.Warn("there are rows in which this column is null, and only a run without a mark reads them", "since", q.since)
+		log.Warn("there are rows in which this column is null, and only a run without a mark reads them", "since", q.Since)
 	}
 	b = q.from("SELECT " + column)
 	if b.Text(" AND ", column); low.IsNull() {
@@ -49,14 +51,15 @@ func (q *selection) chooseWindow(ctx context.Context) error {
 	return err
 }
 
-// findSince learns how the result spells the Since column.
+// findSince learns the result's columns, and how to compare the Since column.
 func (q *selection) findSince(ctx context.Context) error {
 	if err := q.probe(ctx); err != nil || q.Since == "" {
 		return err
 	}
 	places, err := q.ordering("since", []string{q.Since})
 	if err == nil {
-		q.since = q.columns[places[0]].Name
+		column := q.columns[places[0]]
+		q.since = fmt.Sprintf(cmp.Or(column.Order, "%s"), q.syntax.Name(column.Name))
 	}
 	return err
 }
@@ -70,7 +73,7 @@ func (q *selection) window() (low, high record.Value) {
 }
 
 func (q *selection) limitToWindow(b *database.Builder) {
-	column := q.syntax.Name(q.since)
+	column := q.since
 	low, high := q.window()
 	switch {
 	case !low.IsNull():

@@ -242,6 +242,37 @@ func TestBinaryAgreesWithText(t *testing.T) {
 	}, "postgres")
 }
 
+func TestAWriteThatCannotBeUndoneFailsTheRun(t *testing.T) {
+	onEach(t, func(f *fixture) {
+		f.exec("CREATE TABLE t (n int CHECK (n > 0)) ENGINE = MyISAM")
+		f.refuses(job(given(`{"n": 1}`, `{"n": 0}`).To("t", sqldb.Exec[rec](f.db, "INSERT INTO t VALUES (:n)"))), "a table without transactions was changed")
+		f.has("SELECT n FROM t", "1")
+	}, "mysql")
+}
+
+func TestEnumsAndTriggers(t *testing.T) {
+	onEach(t, func(f *fixture) {
+		if f.kind == "mysql" {
+			f.exec("CREATE TABLE t (size enum('0', '1', '5'), at time)",
+				"CREATE TRIGGER no BEFORE INSERT ON t FOR EACH ROW IF NEW.size = '0' THEN SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 30001; END IF")
+		} else {
+			f.exec("CREATE TYPE size AS ENUM ('0', '1', '5')", "CREATE TABLE t (size size, at time)",
+				"CREATE FUNCTION no() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE USING errcode = ''U0001''; END'",
+				"CREATE TRIGGER no BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.size = '0') EXECUTE FUNCTION no()")
+		}
+		f.completes(job(given(`{"size": 1, "at": ""}`, `{"size": 0}`, `{"size": 5}`).To("t", sqldb.Insert[rec](f.db, "t"))), 2, 1)
+		f.has("SELECT * FROM t ORDER BY size", "1,null 5,null")
+	}, "postgres", "mysql")
+}
+
+func TestCreateKeepsLeadingZeros(t *testing.T) {
+	onEach(t, func(f *fixture) {
+		sink := sqldb.Insert[rec](f.db, "t", sqldb.Create())
+		f.completes(job(given(`{"v": 1}`).To("t", sink)), 1, 0)
+		f.completes(job(given(`{"v": "007"}`, `{"v": "8"}`).To("t", sink)), 1, 1)
+	})
+}
+
 func TestWhatCopyCannotWrite(t *testing.T) {
 	onEach(t, func(f *fixture) {
 		f.exec("CREATE TABLE t (n int, at timestamp, b int DEFAULT 7)", "CREATE VIEW v AS SELECT * FROM t WHERE n > 0 WITH CHECK OPTION")

@@ -124,6 +124,34 @@ func TestSince(t *testing.T) {
 	}
 }
 
+func TestSinceComparesInstantsInSQLite(t *testing.T) {
+	onEach(t, func(f *fixture) {
+		f.exec("CREATE TABLE t (at timestamp)")
+		for _, at := range []string{"2025-01-01T10:00:00Z", "2025-01-01T10:00:00.5Z", "2025-01-01T09:00:01-01:00"} {
+			f.exec("INSERT INTO t VALUES ('" + at + "')")
+			if got := all(f, sqldb.Table[string](f.db, "t", sqldb.Since("at"))); !slices.Equal(got, []string{at}) {
+				f.Fatal(got)
+			}
+		}
+	}, "sqlite")
+}
+
+func TestEachSchemaHasItsOwnMark(t *testing.T) {
+	onEach(t, func(f *fixture) {
+		other := newDatabase(f.T, f.kind)
+		f.fill(3, 1)
+		other.exec("CREATE TABLE t AS SELECT 1 AS id, 'x' AS text")
+		for db, want := range map[sqldb.DB]int{f.db: 3, other.db: 1} {
+			if got := all(f, sqldb.Table[numbered](db, "t", sqldb.Since("id"))); len(got) != want {
+				f.Fatal(got)
+			}
+		}
+		if f.db.String() == other.db.String() {
+			f.Error("both are", f.db)
+		}
+	}, "postgres")
+}
+
 func TestLookup(t *testing.T) {
 	onEach(t, func(f *fixture) {
 		f.fill(2, 3)

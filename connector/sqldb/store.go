@@ -121,6 +121,9 @@ func (s *session) Try(ctx context.Context, write func() error) error {
 	if lost := s.Do(ctx, end); lost != nil {
 		return errors.Join(fmt.Errorf("the transaction did not outlast the write: %w", lost), err)
 	}
+	if u, ok := s.Dialect.(database.Undoer); ok && s.saved {
+		return errors.Join(s.Classify(u.Undone(ctx, s.Conn)), err)
+	}
 	return err
 }
 

@@ -19,7 +19,7 @@ type DB struct {
 // New returns the database that dialect connects to. The name holds no secret.
 func New(name string, dialect Dialect) DB { return DB{name, dialect} }
 
-// String returns the address without its user, password and options.
+// String returns the address without its password.
 func (db DB) String() string { return db.name }
 
 // GoString is String, so that no way of printing shows a password.
@@ -67,6 +67,12 @@ type Deferrer interface {
 	Deferred(c *Conn) error
 }
 
+// Undoer is a [Dialect] whose rollback can fail in silence.
+type Undoer interface {
+	// Undone returns an error if the rollback just before has left changes behind.
+	Undone(ctx context.Context, c *Conn) error
+}
+
 // Syntax is how a database's SQL is spelled.
 type Syntax struct {
 	// Quote stands around a name.
@@ -77,6 +83,8 @@ type Syntax struct {
 	Opaque func(text string) int
 	// MostValues is how many values one INSERT should bind.
 	MostValues int
+	// LongestName, unless it is 0, is the bytes past which a name would be cut short.
+	LongestName int
 	// RowCompare is set if (a, b) > (x, y) can use an index.
 	RowCompare bool
 	// Create makes a table from its name and its columns, and marks it as [Table.Ours].

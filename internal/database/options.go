@@ -23,6 +23,8 @@ type Options struct {
 	Late func(context.Context, *Options) error
 	// OnHeader is told a source's columns before its first record. An error fails the run.
 	OnHeader func(names []string) error
+	// OnColumns is told their types, unless the rows come from the ledger.
+	OnColumns func([]Column)
 	// KindOf, if set, says what a field holds, for a new column that has seen only nulls.
 	KindOf func(field string) record.Kind
 }

@@ -30,7 +30,7 @@ type Table struct {
 // Column is a column of a table or of a result.
 type Column struct {
 	Name string
-	// Type is the database's own word, and Kind what it holds: [record.KindNull] if that may be anything.
+	// Type is the database's own word, and Kind what it holds: [record.KindNull] for a type that has no kind of its own.
 	Type string
 	Kind record.Kind
 	// Scale is how many places a decimal column keeps, if Fixed is set.
@@ -40,6 +40,8 @@ type Column struct {
 	Default, NotNull bool
 	// Unordered is set if comparing the column with a value that was read from it disagrees with ORDER BY.
 	Unordered bool
+	// Order, if set, is the format of an expression that grows with the column where that itself does not.
+	Order string
 }
 
 // Need is what a column that tranche makes must hold.

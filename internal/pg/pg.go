@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,10 +41,20 @@ func Config(address string) (*pgx.ConnConfig, error) {
 	return config, nil
 }
 
-// Name returns an address without its user, password and options.
+// Name returns the parts of an address that decide what a table's name means. The password is not among them.
 func Name(config *pgx.ConnConfig) string {
-	return "postgres://" + net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + cmp.Or(config.Database, config.User)
+	name := "postgres://" + config.User + "@" + net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + cmp.Or(config.Database, config.User)
+	path := config.RuntimeParams["search_path"]
+	if found := searchPath.FindStringSubmatch(config.RuntimeParams["options"]); found != nil {
+		path = cmp.Or(path, found[1])
+	}
+	if path != "" {
+		name += "?search_path=" + path
+	}
+	return name
 }
+
+var searchPath = regexp.MustCompile(`search[_-]path=((?:\\.|\S)+)`)
 
 // Durable returns the statement that makes commits wait for the disk where the
 // server's default is not to: for the open transaction if local is set, or else for the session.
@@ -85,6 +96,8 @@ func Classify(err error) core.Class {
 		return core.Rejected
 	case among(passing), !ok && (database.Broken(err) || pgconn.SafeToRetry(err) || errors.Is(err, pgconn.ErrConnClosed)):
 		return core.Transient
+	case ok && server.Routine == "exec_stmt_raise" && !among([]string{"42", "53"}):
+		return core.Rejected // a trigger's RAISE, with a code of its own
 	}
 	return core.Fatal
 }

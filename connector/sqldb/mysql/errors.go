@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -23,7 +24,7 @@ var (
 		1264, 1265, 1292, 1300, 1366, 1367, 1406, 1411, 1416, 1525, 3140, 3157, 3988, // a value that does not convert or fit
 		1365, 1690, // division by zero, overflow
 		1526, // no partition for it
-		1644, // SIGNAL, as in a trigger
+		1644, // SIGNAL, as in a trigger, which has the class 45 whatever number it gives
 	}
 	passing = []uint16{
 		1020, 1205, 1213, // a changed row, a lock timeout, a deadlock
@@ -38,7 +39,7 @@ func (dialect) Classify(err error) (core.Class, error) {
 	switch {
 	case ok && server.Number == manyRows:
 		return core.Rejected, fmt.Errorf("another row has one of this row's unique values, or a subquery found several rows (%w)", err)
-	case ok && slices.Contains(rowsFault, server.Number):
+	case ok && (slices.Contains(rowsFault, server.Number) || string(server.SQLState[:2]) == "45"):
 		return core.Rejected, err
 	case errors.Is(err, mysql.ErrPktTooLarge):
 		return core.Rejected, fmt.Errorf("the row is larger than the server's max_allowed_packet (%w)", err)
@@ -46,4 +47,16 @@ func (dialect) Classify(err error) (core.Class, error) {
 		return core.Transient, err
 	}
 	return core.Fatal, err
+}
+
+// Undone asks for the warning that is all the server gives when a rollback leaves rows in a MyISAM table.
+func (dialect) Undone(ctx context.Context, c *database.Conn) error {
+	const notAllUndone = 1196
+	var level, message string
+	var code int
+	// A prepared statement would clear the warnings.
+	if c.SQL.QueryRowContext(ctx, "SHOW WARNINGS").Scan(&level, &code, &message) == nil && code == notAllUndone {
+		return errors.New("a table without transactions was changed, and keeps a part of the refused write; change its engine to InnoDB, remove those rows, and run again")
+	}
+	return nil
 }

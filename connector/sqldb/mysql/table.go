@@ -64,8 +64,12 @@ func (dialect) Fit(column *database.Column, v record.Value) (record.Value, error
 	switch kind := v.Kind(); {
 	case kind == record.KindTime && column.Kind == record.KindDate:
 		return record.Date(v.Time()), nil
-	case column.Kind == record.KindText && (kind == record.KindTime || kind == record.KindBytes || kind == record.KindBool):
-		return record.Text(v.String()), nil
+	case v.IsNull():
+		return v, nil
+	case column.Kind == record.KindText, column.Kind == record.KindRecord:
+		// An ENUM would take a number for a member's place.
+		text, err := database.Spell(v)
+		return record.Text(text), err
 	case kind != record.KindDecimal && kind != record.KindFloat, column.Kind != record.KindInt && !column.Fixed:
 		return v, nil
 	}

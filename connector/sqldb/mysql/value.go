@@ -53,7 +53,7 @@ func kindOf(name string) record.Kind {
 		return record.KindBytes
 	case strings.HasSuffix(name, "INT"), name == "YEAR":
 		return record.KindInt
-	case strings.HasSuffix(name, "CHAR"), strings.HasSuffix(name, "TEXT"):
+	case strings.HasSuffix(name, "CHAR"), strings.HasSuffix(name, "TEXT"), name == "ENUM", name == "SET":
 		return record.KindText
 	}
 	return map[string]record.Kind{

@@ -59,8 +59,9 @@ var syntax = &database.Syntax{
 		}
 		return quotesAndComments(text)
 	},
-	MostValues: 4096,
-	RowCompare: true,
+	MostValues:  4096,
+	LongestName: 63,
+	RowCompare:  true,
 	Create: func(table, columns string) string {
 		return fmt.Sprintf("CREATE TABLE %s (%s); COMMENT ON TABLE %[1]s IS '%[3]s'", table, columns, database.Mark)
 	},

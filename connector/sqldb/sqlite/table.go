@@ -23,17 +23,21 @@ func column(name, declared string) database.Column {
 	case has("JSON"):
 		c.Kind = record.KindRecord
 	case has("DECIMAL", "NUMERIC"):
-		c.Kind = record.KindDecimal
+		if c.Kind = record.KindDecimal; !c.Fixed {
+			c.Order = "CAST(%[1]s AS NUMERIC)"
+		}
 	case has("BOOL"):
 		c.Kind = record.KindBool
 	case has("DATETIME", "TIMESTAMP"):
-		c.Kind = record.KindTime
+		c.Kind, c.Order = record.KindTime, "coalesce(unixepoch(%[1]s, 'subsec'), %[1]s)"
 	case has("DATE"):
 		c.Kind = record.KindDate
 	case has("INT"):
 		c.Kind = record.KindInt
 	case has("REAL", "FLOA", "DOUB"):
 		c.Kind = record.KindFloat
+	default:
+		c.Kind = record.KindText
 	}
 	return c
 }
@@ -76,6 +80,9 @@ func (dialect) Describe(ctx context.Context, c *database.Conn, name database.Nam
 // Fit refuses a number that the column would turn into a float with other digits.
 func (dialect) Fit(column *database.Column, v record.Value) (record.Value, error) {
 	const alwaysExact = 15
+	if v.Kind() == record.KindBool && (column.Kind == record.KindRecord || column.Kind == record.KindText && column.Type != "") {
+		return record.Text(v.String()), nil
+	}
 	if !column.Fixed || v.Kind() != record.KindDecimal && (v.Kind() != record.KindText || len(v.Text()) <= alwaysExact) {
 		return v, nil
 	}
