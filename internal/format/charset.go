@@ -53,6 +53,21 @@ func CharsetOf(name string) (Charset, error) {
 	return Charset{Encoding: found, Legacy: true}, nil
 }
 
+// Name returns the charset's name as an XML declaration gives it.
+func (c Charset) Name() string {
+	switch {
+	case c.Encoding == nil:
+		return "UTF-8"
+	case c.Marked:
+		return "UTF-16"
+	}
+	name, err := ianaindex.MIME.Name(c.Encoding)
+	if err != nil {
+		name, _ = htmlindex.Name(c.Encoding) // CharsetOf knows no third index
+	}
+	return name
+}
+
 // CheckStart refuses a text whose first two characters show it to be UTF-16
 // without a byte order mark, which can pass for UTF-8.
 func CheckStart(text []byte) error {

@@ -11,6 +11,8 @@ import (
 const (
 	CSV   = "csv"
 	JSONL = "jsonl"
+	JSON  = "json"
+	XML   = "xml"
 	Lines = "lines"
 )
 
@@ -21,9 +23,9 @@ const (
 )
 
 var (
-	formats    = []string{CSV, JSONL, Lines}
+	formats    = []string{CSV, JSONL, JSON, XML, Lines}
 	extensions = map[string]string{
-		".csv": CSV, ".tsv": CSV, ".jsonl": JSONL, ".ndjson": JSONL, ".txt": Lines, ".log": Lines,
+		".csv": CSV, ".tsv": CSV, ".jsonl": JSONL, ".ndjson": JSONL, ".json": JSON, ".xml": XML, ".txt": Lines, ".log": Lines,
 	}
 )
 

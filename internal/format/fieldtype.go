@@ -56,6 +56,25 @@ func applyTypes(r *record.Record, types []FieldType, convert conversion) error {
 	return nil
 }
 
+// TextField is the text of an XML element that also has attributes or children.
+const TextField = "#text"
+
+// within converts a value, the items of a list, or the text beside attributes.
+func (t *Type) within(v record.Value, convert conversion) (_ record.Value, err error) {
+	switch {
+	case t.Kind == record.KindText:
+	case v.Kind() == record.KindList:
+		items := v.List()
+		for i := 0; i < len(items) && err == nil; i++ {
+			items[i], err = t.within(items[i], convert)
+		}
+		return v, err
+	case v.Kind() == record.KindRecord && v.Record().Shape().Index(TextField) >= 0:
+		return v, t.reach(v, TextField, convert)
+	}
+	return convert(*t, v)
+}
+
 func (t *Type) reach(in record.Value, path string, convert conversion) (err error) {
 	for _, item := range in.List() {
 		if err := t.reach(item, path, convert); err != nil {
@@ -67,7 +86,7 @@ func (t *Type) reach(in record.Value, path string, convert conversion) (err erro
 		return nil
 	}
 	if i := r.Shape().Index(path); i >= 0 {
-		r.Values()[i], err = convert(*t, r.Values()[i])
+		r.Values()[i], err = t.within(r.Values()[i], convert)
 		return err
 	}
 	for i := range len(path) {

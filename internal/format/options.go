@@ -29,6 +29,16 @@ type Options struct {
 	MaxRecord int
 	Types     []FieldType
 
+	// Records is the path to a document's records, and Lists names the XML elements that are always lists.
+	Records string
+	Carry   []Carry
+	Lists   []string
+	// Root and Element name what a sink puts around all records and around each, unless it has an Envelope.
+	Root, Element string
+	Envelope      bool
+	// PerChunk makes a sink write a file for each chunk.
+	PerChunk bool
+
 	// Wanted lists the names that the job uses. A header that has one in another
 	// case or with spaces takes this spelling.
 	Wanted func() []string
@@ -39,6 +49,8 @@ type Options struct {
 	EmptyColumns func() []string
 	// Path overrides the path. It is called when the step starts.
 	Path func(ctx context.Context) (string, error)
+	// ChunkPath overrides the path of a chunk's file.
+	ChunkPath func(ctx context.Context, chunk int64) (string, error)
 }
 
 // OptionError is a mistake in the option that a job file calls Key.
@@ -56,15 +68,16 @@ func (o Options) CheckRead(path string) []OptionError {
 	if o.MaxRecord < 0 || o.MaxRecord > highestMaxRecord {
 		found.add("max_record", fmt.Errorf("a record's limit must be from 1 to %d bytes", highestMaxRecord))
 	}
-	if name, _ := o.FormatOf(path); name == JSONL && len(o.Columns) > 0 {
-		found.add("columns", errors.New("JSON Lines names its own fields; use the keep or rename stage"))
+	name, _ := o.FormatOf(path)
+	if (name == JSONL || IsDocument(name)) && len(o.Columns) > 0 {
+		found.add("columns", fmt.Errorf("%s names its own fields; use the keep or rename stage", name))
 	}
 	for _, field := range o.Types {
 		if err := field.Check(); err != nil {
 			found.add("types", fmt.Errorf("%s: %w", field.Name, err))
 		}
 	}
-	return found
+	return append(found, o.checkDocumentRead(name)...)
 }
 
 // CheckWrite lists the mistakes in a sink's options. The path is "" if it is not known yet.
@@ -76,7 +89,8 @@ func (o Options) CheckWrite(path string) []OptionError {
 	if o.MaxRecord != 0 {
 		found.add("max_record", errors.New("only a source limits a record's size"))
 	}
-	return found
+	name, _ := o.FormatOf(path)
+	return append(found, o.checkDocumentWrite(name)...)
 }
 
 type mistakes []OptionError
@@ -105,7 +119,7 @@ func (o Options) check(path string) (found mistakes) {
 	if name == Lines && len(o.Columns) > 1 {
 		found.add("columns", errors.New("a line is one field, so it takes one name"))
 	}
-	if name == JSONL || name == Lines {
+	if name != "" && name != CSV {
 		if o.Separator != "" {
 			found.add("separator", fmt.Errorf("only csv has a separator, and the format is %s", name))
 		}

@@ -18,7 +18,7 @@ import (
 
 type codec struct {
 	types  []format.FieldType
-	shapes sharedShapes
+	shapes format.SharedShapes
 }
 
 // NewCodec returns the reader of JSON Lines.
@@ -33,9 +33,9 @@ func (*codec) Split(data []byte, atEOF bool) (format.Row, bool) {
 }
 
 func (c *codec) Decoder(records int) format.Decoder {
-	p := &parser{shared: &c.shapes, slab: format.Slab{Expected: records}}
+	parse := NewParser(&c.shapes, records)
 	return func(text string) (*record.Record, error) {
-		v, err := p.parse(text)
+		v, err := parse(text)
 		switch {
 		case strings.HasPrefix(text, "["):
 			return nil, errors.New("the line starts a JSON array; JSON Lines has one object on each line, with no brackets or commas around them")
@@ -50,7 +50,12 @@ func (c *codec) Decoder(records int) format.Decoder {
 
 // ParseValue reads one JSON value. Numbers keep their digits, and objects their order.
 func ParseValue(text string) (record.Value, error) {
-	return (&parser{shared: new(sharedShapes)}).parse(text)
+	return NewParser(new(format.SharedShapes), 0)(text)
+}
+
+// NewParser returns [ParseValue] for about this many records, for the use of one goroutine.
+func NewParser(shapes *format.SharedShapes, records int) func(text string) (record.Value, error) {
+	return (&parser{shapes: format.Shapes{Shared: shapes, Name: Unquote}, slab: format.Slab{Expected: records}}).parse
 }
 
 type parser struct {
@@ -59,8 +64,7 @@ type parser struct {
 	tokens jsontext.Decoder
 	slab   format.Slab
 
-	shared *sharedShapes
-	shapes shapeCache
+	shapes format.Shapes
 	// The open objects and lists share these stacks.
 	keys   []byte
 	values []record.Value
@@ -117,7 +121,7 @@ func (p *parser) value(depth int) (record.Value, error) {
 	text := p.text[end-len(raw) : end]
 	switch kind {
 	case '"':
-		text, err = unquote(text)
+		text, err = Unquote(text)
 		return record.Text(text), err
 	case '0':
 		return number(text)
@@ -138,7 +142,7 @@ func (p *parser) container(object bool, depth int) (record.Value, error) {
 			if err != nil {
 				return record.Value{}, err
 			}
-			p.keys = append(append(p.keys, key...), keyEnd...)
+			p.keys = append(append(p.keys, key...), format.KeyEnd...)
 		}
 		v, err := p.value(depth + 1)
 		if err != nil {
@@ -154,7 +158,7 @@ func (p *parser) container(object bool, depth int) (record.Value, error) {
 	if !object {
 		return record.List(slices.Clone(own)...), nil
 	}
-	shape, err := p.shapeOf(ownKeys)
+	shape, err := p.shapes.Of(ownKeys)
 	if err != nil {
 		return record.Value{}, err
 	}
@@ -163,8 +167,8 @@ func (p *parser) container(object bool, depth int) (record.Value, error) {
 	return record.Nested(r), nil
 }
 
-// unquote takes a string that the decoder has found to be valid.
-func unquote(quoted string) (string, error) {
+// Unquote takes a string that is known to be valid JSON.
+func Unquote(quoted string) (string, error) {
 	if !strings.Contains(quoted, `\`) {
 		return quoted[1 : len(quoted)-1], nil
 	}

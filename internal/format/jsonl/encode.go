@@ -47,7 +47,7 @@ func (e *encoder) plan(shape *record.Shape) ([]member, error) {
 		members[i] = member{name: name, key: append(key, ':'), place: shape.Index(name)}
 		copy(members[i].short[:], members[i].key)
 	}
-	if len(e.plans) == mostShapes {
+	if len(e.plans) == format.MostShapes {
 		clear(e.plans)
 	}
 	e.plans[shape] = members

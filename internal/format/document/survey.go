@@ -1,0 +1,184 @@
+package document
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tranche/tranche/internal/format"
+)
+
+// survey is the frames of a whole document. They are spooled, since there may be one for each record.
+type survey struct {
+	// tiers has the document's own frame, then the root's, and so on by depth.
+	tiers []*tier
+	// empty numbers the frames that are written when no record is.
+	empty []int64
+	mu    sync.Mutex
+}
+
+// tier is the frames of one depth, in their order.
+type tier struct {
+	// index has the start and the end of each frame in frames.
+	frames, index spool
+	last          *Frame
+}
+
+const indexEntry = 16
+
+// frames returns the document's frame and those with these numbers.
+func (s *survey) frames(numbers []int64) ([]*Frame, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var all []*Frame
+	for depth, number := range append([]int64{1}, numbers...) {
+		if depth >= len(s.tiers) || number < 1 || number > s.tiers[depth].index.size()/indexEntry {
+			return nil, errChanged
+		}
+		t := s.tiers[depth]
+		if t.last == nil || t.last.Number != number {
+			entry, err := t.index.piece((number-1)*indexEntry, number*indexEntry)
+			if err == nil {
+				entry, err = t.frames.piece(int64(binary.LittleEndian.Uint64(entry)), int64(binary.LittleEndian.Uint64(entry[8:])))
+			}
+			if err != nil {
+				return nil, err
+			}
+			t.last = unpackFrame(entry, number)
+		}
+		all = append(all, t.last)
+	}
+	return all, nil
+}
+
+var errChanged = errors.New("the document is not the one that the record was read from")
+
+// surveyor takes a walk's events, and sorts the text beside the records into frames.
+type surveyor struct {
+	*survey
+	*Document
+	// open has the document and the ancestors that the walk is in.
+	open   []*framing
+	packed []byte
+}
+
+// framing is a frame that is not closed yet.
+type framing struct {
+	Frame
+	head, tail []byte
+	// children counts its members on the route. Of tail, kept bytes stay if another comes.
+	children, kept int
+
+	// opening and members are the parts that values are carried from.
+	opening   string
+	members   []string
+	member    []byte
+	capturing bool
+	captured  int
+}
+
+func (d *Document) takeSurvey() (*survey, error) {
+	s := &surveyor{survey: new(survey), Document: d, open: []*framing{{Frame: Frame{Step: offRoute}}}}
+	w := d.Walk(State{})
+	err := d.Read(w, func(e Event, text string) error {
+		if e.Role == Parent && len(w.Counts) > len(s.empty) {
+			s.empty = slices.Clone(w.Counts)
+		}
+		return s.add(e, text)
+	})
+	return s.survey, err
+}
+
+func (s *surveyor) add(e Event, text string) error {
+	f := s.open[len(s.open)-1]
+	lead, body := text[:e.Start], text[e.Start:e.End]
+	if e.Role != Parent && f.opening != "" {
+		if err := s.capture(f, e, text); err != nil {
+			return err
+		}
+	}
+	switch {
+	case e.Role == Record:
+		f.child(lead, s.Syntax.Format())
+	case e.Role == Parent && e.Kind != Close:
+		f.child(lead, s.Syntax.Format())
+		f = &framing{Frame: Frame{Step: e.Step}, head: []byte(body)}
+		if e.List {
+			f.Step = offRoute // values are carried from objects alone
+		}
+		if slices.ContainsFunc(s.Route.Carried, func(c format.Carried) bool { return c.Step == f.Step }) {
+			f.opening = strings.Clone(body)
+		}
+		if s.open = append(s.open, f); e.Kind == Leaf {
+			return s.close()
+		}
+	case e.Role == Parent, e.Kind == End:
+		f.tail = append(f.tail, text[:e.End]...)
+		return s.close()
+	case f.TooLong:
+	case f.children == 0:
+		f.head = append(f.head, text[:e.End]...)
+	default:
+		if f.tail = append(f.tail, text[:e.End]...); e.Kind != Remark {
+			f.kept = len(f.tail)
+		}
+	}
+	if len(f.head)+len(f.tail) > mostBeside(s.Longest) {
+		f.TooLong, f.head, f.tail, f.kept = true, nil, nil, 0
+	}
+	return nil
+}
+
+// child notes a member on the route, and how it is set off.
+func (f *framing) child(lead, name string) {
+	switch f.children++; f.children {
+	case 1:
+		f.Lead = strings.Clone(lead)
+		if f.Gap = f.Lead; name == format.JSON && !strings.Contains(lead, ",") {
+			f.Gap = "," + lead
+		}
+	case 2:
+		f.Gap = strings.Clone(lead)
+	}
+	f.tail = f.tail[:f.kept]
+}
+
+// capture keeps each member of f that a carried value is in.
+func (s *surveyor) capture(f *framing, e Event, text string) error {
+	own := e.Depth == len(s.open)-1
+	if own && (e.Kind == Open || e.Kind == Leaf) {
+		f.capturing = slices.ContainsFunc(s.Route.Carried, func(c format.Carried) bool { return c.Step == f.Step && c.Names[0] == e.Name })
+	} else {
+		e.Start = 0
+	}
+	if !f.capturing {
+		return nil
+	}
+	f.member = append(f.member, text[e.Start:e.End]...)
+	if f.captured += e.End - e.Start; f.captured > mostBeside(s.Longest) {
+		return Faultf(e.Start, "the values to carry are in more than %s of text; carry less, or raise max_record", inBytes(mostBeside(s.Longest)))
+	}
+	if own && e.Kind != Open {
+		f.members, f.member, f.capturing = append(f.members, string(f.member)), f.member[:0], false
+	}
+	return nil
+}
+
+func (s *surveyor) close() error {
+	depth := len(s.open) - 1
+	f := s.open[depth]
+	for s.open = s.open[:depth]; len(s.tiers) <= depth; {
+		s.tiers = append(s.tiers, new(tier))
+	}
+	if f.Head, f.Tail = string(f.head), string(f.tail); f.opening != "" {
+		f.Carried = s.Syntax.Enclose(f.opening, f.members)
+	}
+	t := s.tiers[depth]
+	var entry [indexEntry]byte
+	s.packed = f.pack(s.packed[:0])
+	binary.LittleEndian.PutUint64(entry[:], uint64(t.frames.size()))
+	binary.LittleEndian.PutUint64(entry[8:], uint64(t.frames.size())+uint64(len(s.packed)))
+	return errors.Join(t.frames.add(s.packed), t.index.add(entry[:]))
+}

@@ -1,0 +1,54 @@
+// Package json reads and writes documents whose records are the objects of a list.
+package json
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/document"
+	"github.com/tranche/tranche/internal/format/jsonl"
+	"github.com/tranche/tranche/record"
+)
+
+type syntax struct {
+	root   string
+	shapes format.SharedShapes
+}
+
+// New returns the syntax of JSON. Records without an envelope are a list, which
+// is the member root of an object unless root is "".
+func New(root string) document.Syntax { return &syntax{root: root} }
+
+func (*syntax) Format() string        { return format.JSON }
+func (*syntax) Lexer() document.Lexer { return new(lexer) }
+
+func (s *syntax) Decoder(records int) format.Decoder {
+	parse := jsonl.NewParser(&s.shapes, records)
+	return func(text string) (*record.Record, error) {
+		v, err := parse(text)
+		if err == nil && v.Kind() != record.KindRecord {
+			err = fmt.Errorf("%s is not an object; records must name a list of objects", format.Quote(text))
+		}
+		return v.Record(), err
+	}
+}
+
+func (*syntax) Enclose(_ string, members []string) string {
+	return "{" + strings.Join(members, ",") + "}"
+}
+
+func (s *syntax) Bare() []*document.Frame {
+	list := &document.Frame{Head: "[", Lead: "\n", Gap: ",\n", Tail: "\n]"}
+	if s.root != "" {
+		name, _ := record.Text(strings.ToValidUTF8(s.root, "\uFFFD")).AppendJSON(nil) // valid text cannot fail
+		list.Head, list.Tail = "{"+string(name)+":[", "\n]}"
+	}
+	return []*document.Frame{{Tail: "\n"}, list}
+}
+
+func (*syntax) Prolog(was string) string { return was }
+
+func (*syntax) Append(dst []byte, r *record.Record) ([]byte, error) {
+	return record.Nested(r).AppendJSON(dst)
+}

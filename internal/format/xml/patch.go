@@ -1,0 +1,244 @@
+package xml
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/document"
+	"github.com/tranche/tranche/record"
+)
+
+func (*syntax) Patch(dst []byte, text string, was, now *record.Record) ([]byte, error) {
+	return patch(dst, text, "", record.Nested(was), record.Nested(now))
+}
+
+// element is one as it is spelled.
+type element struct {
+	prefix, local string
+	attributes    []attribute
+	children      []child
+	// trail is all after the last child.
+	trail string
+}
+
+// child is an element with the space, comments and text before it.
+type child struct {
+	lead, text, prefix, local string
+	// declares is set if it has namespaces of its own, so that a sibling may not know its prefix.
+	declares bool
+}
+
+func splitName(name string) (prefix, local string) {
+	local = localName(name)
+	return name[:len(name)-len(local)], local
+}
+
+func takeApart(text string) (e element, _ error) {
+	z := &scanner{s: text}
+	i, name, whole := z.startTag(0)
+	e.prefix, e.local = splitName(name)
+	e.attributes = slices.Clone(z.attributes)
+	for from := i; i != failed && !whole; {
+		var next byte
+		switch i, next = z.markup(i); {
+		case i == failed:
+		case next == '/':
+			e.trail = text[from:i]
+			return e, nil
+		case next == '!' || next == '?':
+			i = z.special(i)
+		default:
+			end, name, whole := z.startTag(i)
+			c := child{lead: text[from:i], declares: slices.ContainsFunc(z.attributes, func(a attribute) bool { return strings.HasPrefix(a.name, "xmlns:") })}
+			if !whole {
+				end = z.content(end, name)
+			}
+			if end != failed {
+				c.prefix, c.local = splitName(name)
+				c.text = text[i:end]
+				e.children = append(e.children, c)
+			}
+			from, i = end, end
+		}
+	}
+	return e, z.err
+}
+
+// patch adds the element that was read as was, with the value now and, unless it is "", another local name.
+func patch(dst []byte, text, rename string, was, now record.Value) ([]byte, error) {
+	switch {
+	case rename == "" && document.Same(was, now):
+		return append(dst, text...), nil
+	case now.Kind() == record.KindList:
+		return dst, errListInList
+	}
+	e, err := takeApart(text)
+	if err != nil {
+		return dst, err
+	}
+	name, before, after := e.prefix+cmp.Or(rename, e.local), fieldsOf(was), fieldsOf(now)
+	if dst, err = e.appendAttributes(append(append(dst, '<'), name...), before, after); err != nil {
+		return dst, err
+	}
+	dst = append(dst, '>')
+	if v := after.Get(format.TextField); !document.Same(before.Get(format.TextField), v) || before.Len() == 0 {
+		// The old text may be anywhere between the children.
+		e.trail = ""
+		for i := range e.children {
+			e.children[i].lead = ""
+		}
+		if dst, err = appendText(dst, v, inText); err != nil {
+			return dst, err
+		}
+	}
+	pieces, err := e.pieces(before, after)
+	for _, p := range pieces {
+		dst = append(dst, p.text...)
+	}
+	return append(append(dst, e.trail...), "</"+name+">"...), err
+}
+
+func (e *element) appendAttributes(dst []byte, was, now *record.Record) (_ []byte, err error) {
+	var old []string
+	for i, a := range e.attributes {
+		field := "@" + fieldName(e.attributes, i)
+		before, read := was.Lookup(field)
+		switch v, kept := now.Lookup(field); {
+		case field == "@", read && kept && document.Same(before, v):
+			dst = append(dst, a.text...)
+		case err == nil:
+			dst, err = appendAttribute(dst, a.name, v)
+		}
+		old = append(old, field, "@"+a.name)
+	}
+	for field, v := range now.All() {
+		if err == nil && isAttribute(field) && (field == "@" || !slices.Contains(old, field)) {
+			dst, err = appendNewAttribute(dst, field, v)
+		}
+	}
+	return dst, err
+}
+
+// piece is part of an element's new content, and the place of the field that it spells.
+type piece struct {
+	field int
+	text  []byte
+}
+
+// pieces returns the new children. They keep their order unless the fields have changed theirs.
+func (e *element) pieces(was, now *record.Record) (all []piece, _ error) {
+	left, seen := map[string]int{}, map[string]int{}
+	for _, c := range e.children {
+		left[c.local]++
+	}
+	names := now.Shape().Names()
+	var added []int
+	for i, name := range names {
+		if left[name] == 0 && !isAttribute(name) && name != format.TextField {
+			added = append(added, i)
+		}
+	}
+	fields, last, reordered := map[string]int{}, 0, false
+	for _, c := range e.children {
+		n := seen[c.local]
+		seen[c.local]++
+		if n == 0 {
+			fields[c.local], added = successor(c.local, was, now, added)
+		}
+		field := fields[c.local]
+		if field < 0 {
+			all = append(all, piece{last, []byte(withoutSpace(c.lead))})
+			continue
+		}
+		if n == 0 {
+			last, reordered = field, reordered || field < last
+		}
+		text, err := c.patch(n, n == left[c.local]-1, was, names[field], now.Values()[field])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", names[field], err)
+		}
+		all = append(all, piece{field, text})
+	}
+	if reordered {
+		slices.SortStableFunc(all, func(a, b piece) int { return cmp.Compare(a.field, b.field) })
+	}
+	return e.insert(all, now, added)
+}
+
+// successor returns the place of the field that an old one has become, or -1.
+// One that is gone counts as renamed if an added field has its value.
+func successor(name string, was, now *record.Record, added []int) (field int, stillAdded []int) {
+	field = now.Shape().Index(name)
+	if v := was.Get(name); field < 0 && !v.IsNull() {
+		if i := slices.IndexFunc(added, func(i int) bool { return document.Same(v, now.Values()[i]) && isName(now.Shape().Names()[i]) }); i >= 0 {
+			field, added = added[i], slices.Concat(added[:i], added[i+1:])
+		}
+	}
+	return field, added
+}
+
+// patch returns what becomes of the nth child of its name. The last is also the model for further items.
+func (c child) patch(n int, last bool, was *record.Record, name string, v record.Value) (text []byte, err error) {
+	before, read := was.Lookup(c.local)
+	if read && before.IsNull() && v.IsNull() {
+		return []byte(c.lead + c.text), nil
+	}
+	old, items := itemsOf(before), itemsOf(v)
+	if n >= len(items) {
+		return []byte(withoutSpace(c.lead)), nil
+	}
+	if before = (record.Value{}); n < len(old) {
+		before = old[n]
+	}
+	if name == c.local && read {
+		name = ""
+	}
+	text, err = patch([]byte(c.lead), c.text, name, before, items[n])
+	for i := n + 1; last && err == nil && i < len(items); i++ {
+		text, err = patch(append(text, c.indent()...), c.text, name, before, items[i])
+	}
+	return text, err
+}
+
+// insert adds fields, spelled as the first child is.
+func (e *element) insert(all []piece, now *record.Record, added []int) ([]piece, error) {
+	prefix, indent := e.prefix, ""
+	if len(e.children) > 0 {
+		if indent = e.children[0].indent(); !e.children[0].declares {
+			prefix = e.children[0].prefix
+		}
+	}
+	for _, field := range added {
+		var text []byte
+		for _, item := range itemsOf(now.Values()[field]) {
+			var err error
+			if text, err = appendField(append(text, indent...), prefix, now.Shape().Names()[field], record.List(item)); err != nil {
+				return nil, err
+			}
+		}
+		at := slices.IndexFunc(all, func(p piece) bool { return p.field > field })
+		if at < 0 {
+			at = len(all)
+		}
+		all = slices.Insert(all, at, piece{field, text})
+	}
+	return all, nil
+}
+
+func (c child) indent() string {
+	if withoutSpace(c.lead) == "" {
+		return c.lead
+	}
+	return ""
+}
+
+// withoutSpace returns "" for a lead that is only space, and any other as it is.
+func withoutSpace(lead string) string {
+	if document.SkipSpace(lead, 0) == len(lead) {
+		return ""
+	}
+	return lead
+}

@@ -1,0 +1,94 @@
+// Package xml reads and writes documents whose records are elements. It refuses
+// all that encoding/xml refuses, and resolves no entity but XML's own five.
+package xml
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/document"
+	"github.com/tranche/tranche/record"
+)
+
+// Options says how XML is read and written.
+type Options struct {
+	// Lists names the elements that are a list even if they stand alone.
+	Lists []string
+	// Root and Element name the elements around records that have no envelope.
+	Root, Element string
+	// Charset is the output's. A Fragment has nothing before its root.
+	Charset  format.Charset
+	Fragment bool
+}
+
+type syntax struct {
+	Options
+	shapes format.SharedShapes
+}
+
+// New returns the syntax of XML.
+func New(o Options) document.Syntax {
+	o.Root, o.Element = cmp.Or(o.Root, "records"), cmp.Or(o.Element, "record")
+	return &syntax{Options: o}
+}
+
+func (*syntax) Format() string        { return format.XML }
+func (*syntax) Lexer() document.Lexer { return new(scanner) }
+
+func (s *syntax) Decoder(records int) format.Decoder {
+	d := s.decoder(records)
+	return func(text string) (*record.Record, error) {
+		v, err := d.decode(text)
+		if err != nil {
+			return nil, err
+		}
+		return fieldsOf(v), nil
+	}
+}
+
+// fieldsOf returns an element's value as fields, even if it is only text.
+func fieldsOf(v record.Value) *record.Record {
+	if r := v.Record(); r != nil {
+		return r
+	}
+	r := new(record.Record)
+	if !v.IsNull() && (v.Kind() != record.KindText || v.Text() != "") {
+		r.Set(format.TextField, v)
+	}
+	return r
+}
+
+func (*syntax) Enclose(open string, members []string) string {
+	_, name, whole := (&scanner{s: open}).startTag(0)
+	if whole {
+		return open
+	}
+	return open + strings.Join(members, "") + "</" + name + ">"
+}
+
+func (s *syntax) Bare() []*document.Frame {
+	return []*document.Frame{
+		{Head: `<?xml version="1.0" encoding="UTF-8"?>` + "\n", Tail: "\n"},
+		{Head: "<" + s.Root + ">", Lead: "\n  ", Gap: "\n  ", Tail: "\n</" + s.Root + ">"},
+	}
+}
+
+// ParseValue returns the value of a whole document's root element. The text is UTF-8.
+func ParseValue(text string) (record.Value, error) {
+	s := new(syntax)
+	// With no step to take, the root is the one record.
+	w := (&document.Document{Syntax: s, Longest: len(text)}).Walk(document.State{})
+	for root := ""; ; {
+		e, err := w.Next(text, true)
+		switch {
+		case err != nil:
+			return record.Value{}, err
+		case e.Role == document.Record:
+			root = text[e.Start:e.End]
+		case e.Kind == document.End:
+			return s.decoder(0).decode(root)
+		}
+		text = text[e.End:]
+	}
+}
