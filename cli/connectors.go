@@ -2,8 +2,9 @@ package cli
 
 import (
 	"github.com/tranche/tranche/jobfile"
+	"github.com/tranche/tranche/jobfile/httpjob"
 	"github.com/tranche/tranche/jobfile/sqljob"
 )
 
 // connectors lists what a job file can name besides files.
-func connectors() []jobfile.Connector { return []jobfile.Connector{sqljob.Connector()} }
+func connectors() []jobfile.Connector { return []jobfile.Connector{sqljob.Connector(), httpjob.Connector()} }

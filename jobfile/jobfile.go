@@ -1,5 +1,5 @@
 // Package jobfile compiles a YAML job file to the [tranche.Job] that a Go program
-// would build. Files are built in; the packages below this one add other connectors.
+// would build. Files and programs are built in; the packages below this one add other connectors.
 package jobfile
 
 import (
@@ -20,6 +20,8 @@ const largest = 1 << 20
 // Connector lets a job file name one more kind of source, stage or sink. Its fields are not for use.
 type Connector = part.Connector
 
+func builtin() []Connector { return []Connector{fileConnector, execConnector} }
+
 // File is a job file without mistakes.
 type File struct {
 	path       string
@@ -36,7 +38,7 @@ func Load(path string, connectors ...Connector) (*File, error) {
 		return nil, err
 	}
 	defer func() { _ = in.Close() }()
-	f := &File{path: path, connectors: append([]Connector{fileConnector}, connectors...)}
+	f := &File{path: path, connectors: append(builtin(), connectors...)}
 	if f.text, err = io.ReadAll(io.LimitReader(in, largest+1)); err != nil {
 		return nil, err
 	}

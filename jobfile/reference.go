@@ -8,7 +8,7 @@ import (
 
 // Reference returns every key of a job file with these connectors, in Markdown.
 func Reference(connectors ...Connector) string {
-	connectors = append([]Connector{fileConnector}, connectors...)
+	connectors = append(builtin(), connectors...)
 	sections := []string{
 		jobKeys.Reference(), paramKeys.Reference(), stepKeys.Reference(), retryKeys.Reference(),
 		sourceKeys(connectors).Reference(), stageKeys(connectors).Reference(), sinkKeys(connectors).Reference(),

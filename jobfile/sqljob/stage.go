@@ -15,11 +15,13 @@ var stageKeys = option.Section[options]{Title: "The stage `sql`", Keys: append([
 	sqlKey("statement", "What to run for each record. `:name` is bound to that field."),
 	sqlKey("query", "Another name for `statement`."),
 	argsKey(option.Record, argsHelp),
-}, part.CallKeys(func(o *options) *part.Call { return &o.call }, "the first row, or null if there is none")...)}
+}, part.CallKeys(func(o *options) *part.Call { return &o.call }, "the first row, or null if there is none", "How many connections it uses. Default: one for each worker.")...)}
 
 func stage(n option.Node, fields *part.Fields) part.Stage {
 	var o options
-	o.read(stageKeys, n, fields.Use).OneOf(n, "statement", "query")
+	given := o.read(stageKeys, n, fields.Use)
+	given.OneOf(n, "statement", "query")
+	o.call.Check(given)
 	lookup := sqldb.Lookup[*record.Record, *record.Record](sqldb.DB{}, "", o.all)
 	// A SELECT whose result is kept is a look-up. One that is run for nothing else calls a function.
 	var opts []tranche.Option

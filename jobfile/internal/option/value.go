@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/tranche/tranche/internal/expression"
 	"github.com/tranche/tranche/internal/nearest"
 )
@@ -51,6 +53,10 @@ var (
 	Duration = Scalar("a duration such as 200ms or 30s", func(s string) (time.Duration, bool) {
 		d, err := time.ParseDuration(s)
 		return d, err == nil && d >= 0
+	})
+	Size = Scalar("a size such as 64MiB", func(text string) (int, bool) {
+		n, err := humanize.ParseBytes(text)
+		return int(n), err == nil && n > 0 && n < 1<<31
 	})
 )
 

@@ -12,13 +12,13 @@ import (
 type Call struct {
 	// Into is the field that keeps the reply, or "".
 	Into string
+	Pace
 }
 
 // CallKeys returns the keys of a [Call] that lies within a T. Reply says what the reply is.
-func CallKeys[T any](of func(*T) *Call, reply string) []option.Key[T] {
-	return []option.Key[T]{
-		option.Of("into", option.FieldName, "The field that keeps "+reply+".", func(t *T, name option.Name) { of(t).Into = name.Text }),
-	}
+func CallKeys[T any](of func(*T) *Call, reply, concurrency string) []option.Key[T] {
+	return append(PaceKeys(func(t *T) *Pace { return &of(t).Pace }, concurrency),
+		option.Of("into", option.FieldName, "The field that keeps "+reply+".", func(t *T, name option.Name) { of(t).Into = name.Text }))
 }
 
 // Stage returns the stage that makes the call. Ask for it once all the fields that it reads have been noted.
@@ -32,5 +32,5 @@ func (c *Call) Stage(fields *Fields, call func(context.Context, *record.Record) 
 			r.Set(c.Into, reply)
 		}
 		return err
-	}, opts...)
+	}, append(opts, c.Options...)...)
 }

@@ -1,0 +1,133 @@
+// Package program has a long-lived program in any language work on records. It reads
+// a line of JSON for each, and writes one back before it reads the next.
+package program
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/bind"
+	"github.com/tranche/tranche/internal/child"
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/jsonl"
+	"github.com/tranche/tranche/record"
+)
+
+// Command is a program, and how it is run.
+type Command struct {
+	// Argv gives the program and its arguments when the step first needs it. There is no shell.
+	Argv func(context.Context) ([]string, error)
+	// Timeout is how long one answer may take. The default is 30 s.
+	Timeout time.Duration
+}
+
+// Args returns the command with these fixed arguments.
+func Args(argv ...string) Command {
+	return Command{Argv: func(context.Context) ([]string, error) { return argv, nil }}
+}
+
+// Call returns a function for a stage. It reports false if the program answers null, and rejects
+// the record if that answers {"error": "…"}. A program that dies or hangs is started again, within the
+// step's [tranche.Retry]. One is started for each call that is under way at once, and all end with the step.
+func Call[In, Out any](c Command) func(context.Context, In) (Out, bool, error) {
+	from, inErr := bind.For[In]()
+	to, outErr := bind.For[Out]()
+	shared := tranche.Resource(func(ctx context.Context) (*pool, error) {
+		argv, err := c.Argv(ctx)
+		return &pool{argv: argv, timeout: cmp.Or(c.Timeout, 30*time.Second)}, errors.Join(inErr, outErr, err)
+	})
+	return func(ctx context.Context, in In) (out Out, kept bool, _ error) {
+		p, err := shared(ctx)
+		if err != nil {
+			return out, false, err
+		}
+		given, err := from.ToRecord(in)
+		if err != nil {
+			return out, false, tranche.Reject(err)
+		}
+		answer, err := p.call(ctx, given)
+		if answer == nil || err != nil {
+			return out, false, err
+		}
+		// A record may have a field of that name, which is no refusal if it only comes back.
+		if reason := answer.Get("error"); !reason.IsNull() && (answer.Len() == 1 || given.Shape().Index("error") < 0) {
+			return out, false, tranche.Reject(errors.New(reason.String()))
+		}
+		bind.Restore(answer, given)
+		out, err = to.FromRecord(answer)
+		return out, err == nil, tranche.Reject(err)
+	}
+}
+
+type pool struct {
+	argv    []string
+	timeout time.Duration
+
+	mu   sync.Mutex
+	idle []*process
+}
+
+type process struct {
+	*child.Process
+	lines *bufio.Scanner
+}
+
+func (p *pool) take(ctx context.Context) (*process, error) {
+	p.mu.Lock()
+	if n := len(p.idle); n > 0 {
+		defer p.mu.Unlock()
+		taken := p.idle[n-1]
+		p.idle = p.idle[:n-1]
+		return taken, nil
+	}
+	p.mu.Unlock()
+	run := tranche.RunOf(ctx)
+	started, err := child.Start(p.argv, []string{"TRANCHE_RUN_ID=" + run.ID}, run.Log)
+	if err != nil {
+		return nil, err
+	}
+	lines := bufio.NewScanner(started.Out)
+	lines.Buffer(nil, 4*format.DefaultMaxRecord)
+	return &process{started, lines}, nil
+}
+
+// call returns nil for null.
+func (p *pool) call(ctx context.Context, r *record.Record) (*record.Record, error) {
+	line, err := record.Nested(r).AppendJSON(nil)
+	if err != nil {
+		return nil, tranche.Reject(err)
+	}
+	worker, err := p.take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	text, err := worker.exchange(ctx, append(line, '\n'), p.timeout)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", p.argv[0], err)
+	}
+	answer, err := jsonl.ParseValue(text)
+	if err != nil || !answer.IsNull() && answer.Record() == nil {
+		_ = worker.End(0) // its later lines would answer the wrong records
+		return nil, fmt.Errorf("%s answered %s, which is neither a JSON object nor null; anything else must go to its standard error", p.argv[0], format.Quote(text))
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, worker)
+	return answer.Record(), nil
+}
+
+// Close lets the programs finish what they do at the end of their input.
+func (p *pool) Close() error {
+	var ending sync.WaitGroup
+	for _, worker := range p.idle {
+		ending.Go(func() { _ = worker.End(5 * time.Second) })
+	}
+	ending.Wait()
+	return nil
+}

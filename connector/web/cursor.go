@@ -1,0 +1,97 @@
+package web
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc64"
+	"net/url"
+	"strings"
+)
+
+// cursor is a place in a service's pages. Ledgers store its JSON form.
+type cursor struct {
+	// Source sums up the first page's URL and the path to the records.
+	Source string `json:"http"`
+	// Page counts from 0, and Link is its URL, or "" for the first.
+	Page int64  `json:"page"`
+	Link string `json:"link,omitempty"`
+	// Taken counts the page's records before this place, and Sum is their checksum.
+	Taken int    `json:"taken,omitempty"`
+	Sum   uint64 `json:"sum,omitempty,string"`
+	Ended bool   `json:"ended,omitempty"`
+	// Seen is the link of the last page whose number is a power of two. Pages that go round in a circle come back to it.
+	Seen string `json:"seen,omitempty"`
+}
+
+var sums = crc64.MakeTable(crc64.ECMA)
+
+func (c cursor) after(items [][]byte) cursor {
+	for _, item := range items {
+		c.Taken, c.Sum = c.Taken+1, crc64.Update(c.Sum, sums, item)
+	}
+	return c
+}
+
+func marshal[T any](v T) []byte {
+	data, _ := json.Marshal(v) // text, numbers and bytes always encode
+	return data
+}
+
+// identity leaves out the query's values: a key may be renewed between attempts.
+func (p *pager) identity() string {
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte("1 "+p.first.String()+" "+p.client.Records)))
+}
+
+func (p *pager) parseCursor(stored []byte) (c cursor, _ error) {
+	if stored == nil {
+		return cursor{Source: p.identity()}, nil
+	}
+	err := p.unmarshal(stored, &c, &c)
+	return c, err
+}
+
+func (p *pager) unmarshal(stored []byte, into any, within *cursor) error {
+	if json.Unmarshal(stored, into) != nil || within.Source != p.identity() {
+		return errors.New("the source changed, and part of its records are already processed; change it back, or start again with --new")
+	}
+	return nil
+}
+
+// asFirst stands in a stored link for a query's value that the first URL has too, since that may be a key. No URL holds a space.
+const asFirst = "= "
+
+func (p *pager) conceal(u *url.URL) string {
+	return p.mapQuery(u.RequestURI(), func(pair string, first url.Values) string {
+		parsed, _ := url.ParseQuery(pair)
+		for name := range parsed {
+			if first.Has(name) && first.Get(name) == parsed.Get(name) && strings.Contains(pair, "=") {
+				return url.QueryEscape(name) + asFirst
+			}
+		}
+		return pair
+	})
+}
+
+func (p *pager) reveal(link string) string {
+	return p.mapQuery(link, func(pair string, first url.Values) string {
+		if name, hidden := strings.CutSuffix(pair, asFirst); hidden {
+			plain, _ := url.QueryUnescape(name)
+			return name + "=" + url.QueryEscape(first.Get(plain))
+		}
+		return pair
+	})
+}
+
+func (p *pager) mapQuery(link string, change func(pair string, first url.Values) string) string {
+	path, query, ok := strings.Cut(link, "?")
+	if !ok {
+		return link
+	}
+	pairs := strings.Split(query, "&")
+	for i, pair := range pairs {
+		pairs[i] = change(pair, p.first.URL.Query())
+	}
+	return path + "?" + strings.Join(pairs, "&")
+}

@@ -1,0 +1,120 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/bind"
+	"github.com/tranche/tranche/internal/httpcall"
+	"github.com/tranche/tranche/record"
+)
+
+// Sink returns a sink that sends each chunk as a JSON array.
+func Sink[T any](url string, opts ...Option) tranche.Sink[T] {
+	o := optionsOf(url, opts)
+	s := newSender[T](o)
+	if o.Body.Single {
+		return tranche.Keyed[T](s, tranche.PerRequest(1))
+	}
+	if placeholder.MatchString(url) {
+		s.flaw = errors.New("a URL with a field in it needs PerRecord")
+	}
+	return tranche.Keyed[T](s)
+}
+
+// Call returns a function for a stage, which sends one record and returns the reply's
+// body. Give that stage [tranche.Concurrency], and mark it [tranche.Effectful] unless it only reads.
+func Call[In, Out any](url string, opts ...Option) func(context.Context, In) (Out, error) {
+	o := optionsOf(url, opts)
+	o.Body.Single = true
+	s := newSender[In](o)
+	convert, unbound := bind.Value[Out]()
+	return func(ctx context.Context, in In) (out Out, _ error) {
+		if unbound != nil {
+			return out, unbound
+		}
+		client, request, err := s.prepare(ctx, []In{in})
+		if err != nil {
+			return out, err
+		}
+		reply, err := client.Do(ctx, request)
+		if err != nil {
+			return out, err
+		}
+		body, refused, err := judge(ctx, client, request, reply, 1)
+		if err != nil || refused[0] != nil {
+			return out, errors.Join(err, tranche.Reject(refused[0]))
+		}
+		if out, err = convert(body); err != nil {
+			return out, fmt.Errorf("%s: the reply: %w", request, err)
+		}
+		return out, nil
+	}
+}
+
+type sender[T any] struct {
+	client func(context.Context) (*httpcall.Client, error)
+	binder *bind.Binder[T]
+	// flaw fails the run that first needs the sender.
+	flaw error
+}
+
+func newSender[T any](o httpcall.Options) *sender[T] {
+	s := &sender[T]{client: tranche.Resource(func(context.Context) (*httpcall.Client, error) { return httpcall.NewClient(o) })}
+	s.binder, s.flaw = bind.For[T]()
+	return s
+}
+
+func (s *sender[T]) prepare(ctx context.Context, values []T) (*httpcall.Client, *httpcall.Request, error) {
+	client, err := s.client(ctx)
+	if err = errors.Join(s.flaw, err); err != nil {
+		return nil, nil, err
+	}
+	records := make([]*record.Record, len(values))
+	for i, v := range values {
+		if records[i], err = s.binder.ToRecord(v); err != nil {
+			return nil, nil, tranche.Reject(err)
+		}
+	}
+	request, err := client.NewRequest(ctx, records, commonHeaders(ctx))
+	return client, request, err
+}
+
+func commonHeaders(ctx context.Context) http.Header {
+	header := http.Header{"Tranche-Batch-Id": {tranche.RunOf(ctx).ID}}
+	if key := tranche.KeyOf(ctx); key != "" {
+		header.Set("Idempotency-Key", key)
+	}
+	return header
+}
+
+func (s *sender[T]) Request(ctx context.Context, values []T) (func(context.Context) error, error) {
+	client, request, err := s.prepare(ctx, values)
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context) error {
+		reply, err := client.Do(ctx, request)
+		if err != nil || client.Judge == nil {
+			return err
+		}
+		_, refused, err := judge(ctx, client, request, reply, len(values))
+		if err != nil {
+			return err
+		}
+		return tranche.RejectSome(refused)
+	}, nil
+}
+
+func judge(ctx context.Context, client *httpcall.Client, request *httpcall.Request, reply httpcall.Reply, records int) (body record.Value, refused map[int]error, err error) {
+	if body, err = reply.Value(); err == nil && client.Judge != nil {
+		refused, err = client.Judge(ctx, body, records)
+	}
+	if err != nil {
+		err = fmt.Errorf("%s: %w", request, err)
+	}
+	return body, refused, err
+}

@@ -1,0 +1,159 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/bind"
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/jsonl"
+	"github.com/tranche/tranche/internal/httpcall"
+	"github.com/tranche/tranche/record"
+)
+
+// Source returns the records of a service's pages, in JSON or XML. A run goes on at the page that it had come to.
+func Source[T any](url string, opts ...Option) tranche.Source[T] {
+	s := &source[T]{options: optionsOf(url, opts)}
+	s.options.Method = cmp.Or(s.options.Method, http.MethodGet)
+	s.binder, s.unbound = bind.For[T]()
+	return s
+}
+
+type source[T any] struct {
+	options httpcall.Options
+	binder  *bind.Binder[T]
+	unbound error
+}
+
+func (s *source[T]) Open(ctx context.Context, stored []byte) (tranche.Reader[T], error) {
+	client, err := httpcall.NewClient(s.options)
+	if err = errors.Join(s.unbound, err); err != nil {
+		return nil, err
+	}
+	r := &reader[T]{source: s, pager: pager{client: client}}
+	if r.first, err = client.NewRequest(ctx, nil, http.Header{"Accept": {"application/json, application/xml;q=0.9, */*;q=0.8"}}); err != nil {
+		return nil, err
+	}
+	r.first.Blameless = true
+	r.at, err = r.parseCursor(stored)
+	return r, err
+}
+
+// Revive implements [tranche.Reviver].
+func (s *source[T]) Revive(_ context.Context, origin tranche.Origin, fields *record.Record) (none T, _ error) {
+	if fields != nil {
+		return s.bind(format.RestoreTypes(fields, s.options.Types))
+	}
+	item, err := jsonl.ParseValue(origin.Raw)
+	if err != nil {
+		return none, tranche.Reject(err)
+	}
+	return s.decode(item)
+}
+
+// decode takes an item that nothing else shares.
+func (s *source[T]) decode(item record.Value) (T, error) {
+	if item.Record() == nil {
+		return s.bind(nil, fmt.Errorf("%s is not an object", format.Quote(item.String())))
+	}
+	return s.bind(item.Record(), format.ApplyTypes(item.Record(), s.options.Types))
+}
+
+func (s *source[T]) bind(r *record.Record, err error) (v T, _ error) {
+	if err == nil {
+		v, err = s.binder.FromRecord(r)
+	}
+	return v, tranche.Reject(err)
+}
+
+// reader cuts one page at a time.
+type reader[T any] struct {
+	*source[T]
+	pager
+	at cursor
+	// page is the one that at lies in, or nil if that has not been fetched.
+	page *page
+}
+
+func (r *reader[T]) Cut(ctx context.Context, limit int) (tranche.Cut[T], error) {
+	if r.at.Ended {
+		return nil, io.EOF
+	}
+	if r.page == nil {
+		page, err := r.fetch(ctx, r.at)
+		if err != nil {
+			return nil, err
+		}
+		r.page = page
+	}
+	c := &cut[T]{source: r.source, entry: entry{Start: r.at, Items: r.page.items[r.at.Taken:min(r.at.Taken+limit, len(r.page.items))]}}
+	if c.End = r.at.after(c.Items); c.End.Taken == len(r.page.items) {
+		c.End, r.page = r.page.next, nil
+	}
+	r.at = c.End
+	return c, nil
+}
+
+func (r *reader[T]) Close() error { return r.client.Close() }
+
+// Journal has the records themselves, since a page may have others when it is fetched again.
+func (r *reader[T]) Journal(made tranche.Cut[T]) ([]byte, error) {
+	return marshal(made.(*cut[T]).entry), nil
+}
+
+func (r *reader[T]) Replay(_ context.Context, stored []byte) (tranche.Cut[T], error) {
+	c := &cut[T]{source: r.source}
+	if err := r.unmarshal(stored, &c.entry, &c.End); err != nil {
+		return nil, err
+	}
+	r.at, r.page = c.End, nil
+	return c, nil
+}
+
+// entry is a cut. Each item is in the binary form of package record.
+type entry struct {
+	Start cursor   `json:"start"`
+	End   cursor   `json:"end"`
+	Items [][]byte `json:"items"`
+}
+
+type cut[T any] struct {
+	*source[T]
+	entry
+}
+
+func (c *cut[T]) Len() int { return len(c.Items) }
+
+func (c *cut[T]) Size() (size int) {
+	for _, item := range c.Items {
+		size += 3 * len(item)
+	}
+	return size
+}
+
+func (c *cut[T]) Decode(i int) (none T, _ error) {
+	var item record.Value
+	if err := item.UnmarshalBinary(c.Items[i]); err != nil {
+		return none, err
+	}
+	return c.decode(item)
+}
+
+func (c *cut[T]) Cursor(n int) []byte {
+	if n == len(c.Items) {
+		return marshal(c.End)
+	}
+	return marshal(c.Start.after(c.Items[:n]))
+}
+
+func (c *cut[T]) Origin(i int) tranche.Origin {
+	var item record.Value
+	_ = item.UnmarshalBinary(c.Items[i]) // Decode reports it
+	text, _ := item.AppendJSON(nil)
+	return tranche.Origin{Raw: string(text)}
+}

@@ -1,0 +1,141 @@
+package httpcall
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/tranche/tranche/internal/core"
+)
+
+const (
+	defaultTimeout     = 30 * time.Second
+	defaultMaxResponse = 16 << 20
+	// idleTime is below the 5 s after which many servers hang up, since a request that meets that costs a retry and a permit.
+	idleTime = 2 * time.Second
+)
+
+// Client holds the connections and the token of one node. It is safe for concurrent use.
+type Client struct {
+	Options
+	transport *http.Transport
+	tokens    *tokens
+}
+
+// NewClient returns a client, which must be closed.
+func NewClient(o Options) (_ *Client, err error) {
+	o.Timeout, o.MaxResponse = cmp.Or(o.Timeout, defaultTimeout), cmp.Or(o.MaxResponse, defaultMaxResponse)
+	c := &Client{Options: o, transport: &http.Transport{
+		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true,
+		MaxIdleConnsPerHost: 1024, IdleConnTimeout: idleTime, MaxResponseHeaderBytes: 1 << 20,
+	}}
+	if o.TLS != nil {
+		if c.transport.TLSClientConfig, err = o.TLS(); err != nil {
+			return nil, fmt.Errorf("tls: %w", err)
+		}
+	}
+	if o.OAuth2 != nil {
+		c.tokens = &tokens{config: o.OAuth2, client: &http.Client{Transport: c.transport, Timeout: o.Timeout}}
+	}
+	return c, nil
+}
+
+// Close hangs up.
+func (c *Client) Close() error {
+	c.transport.CloseIdleConnections()
+	return nil
+}
+
+// Request is ready to be made, as often as it takes. One goroutine uses it.
+type Request struct {
+	Method string
+	URL    *url.URL
+	Header http.Header
+	Body   []byte
+	// Blameless is set if the request is about no record, so that no status can be a record's fault.
+	Blameless bool
+}
+
+// String leaves out the query, which is where a key would be.
+func (r *Request) String() string {
+	return fmt.Sprintf("%s %s://%s%s", r.Method, r.URL.Scheme, r.URL.Host, r.URL.EscapedPath())
+}
+
+// Reply is a whole response.
+type Reply struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
+// Do makes the request once. Any status but 2xx comes with a classified error.
+func (c *Client) Do(ctx context.Context, r *Request) (Reply, error) {
+	header := r.Header
+	var token *token
+	if c.tokens != nil {
+		var err error
+		if token, err = c.tokens.get(ctx); err != nil {
+			return Reply{}, err
+		}
+		header = header.Clone()
+		header.Set("Authorization", token.header)
+	}
+	reply, err := c.exchange(ctx, r, header)
+	if err != nil {
+		return reply, fmt.Errorf("%s: %w", r, err)
+	}
+	err = c.judgeStatus(r, reply, header.Get("Authorization"))
+	if token != nil && c.tokens.stale(token, reply.Status) {
+		err = &core.Fault{Class: core.Throttled, Wait: time.Millisecond, Err: fmt.Errorf("the token is no longer taken: %s", err.Error())}
+	}
+	return reply, err
+}
+
+var errSlow = errors.New("too slow")
+
+func (c *Client) exchange(ctx context.Context, r *Request, header http.Header) (reply Reply, _ error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, errSlow)
+	defer cancel()
+	// The transport sends a request again by itself if it can get the body again. That would break a rate, so it cannot.
+	request := &http.Request{
+		Method: r.Method, URL: r.URL, Host: header.Get("Host"), Header: header,
+		Body: io.NopCloser(bytes.NewReader(r.Body)), ContentLength: int64(len(r.Body)),
+	}
+	if len(r.Body) == 0 && r.Method != http.MethodGet && r.Method != http.MethodHead && r.Method != http.MethodDelete {
+		request.TransferEncoding = []string{"identity"}
+	}
+	response, err := c.transport.RoundTrip(request.WithContext(ctx))
+	if err == nil {
+		defer func() { _ = response.Body.Close() }()
+		reply = Reply{Status: response.StatusCode, Header: response.Header}
+		reply.Body, err = io.ReadAll(io.LimitReader(response.Body, int64(c.MaxResponse)+1))
+	}
+	switch {
+	case len(reply.Body) > c.MaxResponse:
+		return reply, fmt.Errorf("the reply is larger than %s; raise max_response if that is right", humanize.IBytes(uint64(c.MaxResponse)))
+	case err == nil:
+		return reply, nil
+	case errors.Is(context.Cause(ctx), errSlow):
+		err = fmt.Errorf("no whole reply came within the timeout of %s", c.Timeout)
+	}
+	return reply, classifyNetwork(err)
+}
+
+// classifyNetwork takes any failure to get a reply for an outage, but for one of trust, which waiting does not mend.
+func classifyNetwork(err error) error {
+	op, _ := errors.AsType[*net.OpError](err)
+	if errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(tls.RecordHeaderError)) || op != nil && op.Op == "remote error" {
+		return fmt.Errorf("%w; see the URL's scheme, and the option tls", err)
+	}
+	return &core.Fault{Class: core.Transient, Err: err}
+}

@@ -1,0 +1,65 @@
+// Package httpcall makes one HTTP request at a time, and says whose fault a failure is.
+package httpcall
+
+import (
+	"context"
+	"crypto/tls"
+	"time"
+
+	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/body"
+	"github.com/tranche/tranche/record"
+)
+
+// Text gives a part of a request. The record is the request's first, or nil if it has none.
+type Text func(context.Context, *record.Record) (string, error)
+
+// Fixed returns the text that is always s.
+func Fixed(s string) Text {
+	return func(context.Context, *record.Record) (string, error) { return s, nil }
+}
+
+// Header is one line of a request's head.
+type Header struct {
+	Name  string
+	Value Text
+}
+
+// Options is all that can be said about an HTTP source, stage, sink or task.
+type Options struct {
+	URL     Text
+	Method  string
+	Headers []Header
+	// At most one way to sign in is set.
+	Bearer, User, Password Text
+	OAuth2                 *clientcredentials.Config
+	TLS                    func() (*tls.Config, error)
+	Timeout                time.Duration
+	MaxResponse            int
+	// FailOn and RetryOn are nil for the defaults.
+	FailOn, RetryOn []int
+
+	Body body.Options
+	// Make, if set, gives the value to send in place of the records. Text is sent as it is.
+	Make func(context.Context, []*record.Record) (record.Value, error)
+	// Wrap, if set, puts the body inside other text.
+	Wrap func(ctx context.Context, first *record.Record, body string) (string, error)
+	// Judge, if set, reads a successful reply to so many records, and returns those that it refuses.
+	Judge func(ctx context.Context, reply record.Value, records int) (map[int]error, error)
+
+	// Records is the path to a page's records, and Types converts their fields.
+	Records string
+	Types   []format.FieldType
+	// Next, if set, gives the next page's URL in place of the Link header, or "" after the last.
+	Next func(context.Context, Page) (string, error)
+}
+
+// Page is what the next page's URL can be made from.
+type Page struct {
+	URL string
+	// Number counts from 1.
+	Number        int64
+	Body, Headers record.Value
+}

@@ -1,0 +1,134 @@
+package httpcall
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/internal/format/body"
+	"github.com/tranche/tranche/record"
+)
+
+// NewRequest makes the request for some records, or for none. Common has the
+// headers that it gets unless the options give their own.
+func (c *Client) NewRequest(ctx context.Context, records []*record.Record, common http.Header) (*Request, error) {
+	var first *record.Record
+	if len(records) > 0 {
+		first = records[0]
+	}
+	r := &Request{Method: strings.ToUpper(cmp.Or(c.Method, http.MethodPost)), Header: http.Header{"User-Agent": {"tranche"}}}
+	address, err := c.URL(ctx, first)
+	if err == nil {
+		r.URL, err = ParseURL(address)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("url: %w", err)
+	}
+	if c.Make != nil || first != nil && r.Method != http.MethodGet && r.Method != http.MethodHead {
+		var mediaType string
+		if r.Body, mediaType, err = c.body(ctx, first, records); err != nil {
+			return nil, err
+		}
+		r.Header.Set("Content-Type", mediaType)
+	}
+	for name, values := range common {
+		r.Header[name] = values
+	}
+	return r, c.addHeaders(ctx, r, first)
+}
+
+func (c *Client) addHeaders(ctx context.Context, r *Request, first *record.Record) error {
+	credential, err := c.credential(ctx, r)
+	if err != nil {
+		return fmt.Errorf("auth: %w", err)
+	}
+	headers := c.Headers
+	if credential != "" {
+		headers = slices.Insert(slices.Clone(headers), 0, Header{"Authorization", Fixed(credential)})
+	}
+	for _, h := range headers {
+		value, err := h.Value(ctx, first)
+		if err == nil {
+			_, err = EscapeHeader("", value)
+		}
+		if err != nil {
+			return fmt.Errorf("the header %s: %w", h.Name, err)
+		}
+		r.Header.Set(h.Name, value)
+	}
+	return nil
+}
+
+func (c *Client) credential(ctx context.Context, r *Request) (string, error) {
+	user, password := c.User, c.Password
+	if info := r.URL.User; info != nil && user == nil {
+		given, _ := info.Password()
+		user, password = Fixed(info.Username()), Fixed(given)
+	}
+	r.URL.User = nil
+	if c.Bearer != nil {
+		token, err := c.Bearer(ctx, nil)
+		return "Bearer " + strings.TrimSpace(token), err
+	}
+	if user == nil {
+		return "", nil
+	}
+	name, err := user(ctx, nil)
+	secret, secretErr := password(ctx, nil)
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(name+":"+secret)), errors.Join(err, secretErr)
+}
+
+func (c *Client) body(ctx context.Context, first *record.Record, records []*record.Record) (data []byte, mediaType string, err error) {
+	o := c.Body
+	if o.Fragment = c.Wrap != nil; c.Make == nil {
+		data, mediaType, err = body.Encode(o, records)
+	} else {
+		var v record.Value
+		if v, err = c.Make(ctx, records); err == nil {
+			data, mediaType, err = encodeValue(o, v)
+		}
+	}
+	if err != nil || c.Wrap == nil {
+		return data, mediaType, err
+	}
+	text, err := c.Wrap(ctx, first, string(data))
+	if strings.HasPrefix(strings.TrimSpace(text), "<") {
+		mediaType = "text/xml; charset=utf-8" // as SOAP 1.1 has it
+	}
+	return []byte(text), mediaType, err
+}
+
+func encodeValue(o body.Options, v record.Value) ([]byte, string, error) {
+	records := []*record.Record{v.Record()}
+	if o.Single = v.Kind() != record.KindList; !o.Single {
+		records = records[:0]
+		for _, item := range v.List() {
+			records = append(records, item.Record())
+		}
+	}
+	switch {
+	case v.Kind() == record.KindText:
+		types := map[string]string{"json": "application/json", "xml": "application/xml", "csv": "text/csv", "jsonl": "application/x-ndjson"}
+		return []byte(v.Text()), cmp.Or(types[o.Format], "text/plain; charset=utf-8"), nil
+	case v.Kind() == record.KindBytes:
+		return v.Bytes(), "application/octet-stream", nil
+	case cmp.Or(o.Format, "json") == "json" && !o.Envelope:
+		data, err := v.AppendJSON(nil)
+		if err != nil {
+			err = &core.Fault{Class: core.Rejected, Err: err}
+		}
+		return data, "application/json", err
+	case len(records) == 0 || slices.Contains(records, nil):
+		return nil, "", errors.New("body must give text, a record or a list of records, unless the format is json")
+	}
+	return body.Encode(o, records)
+}
+
+// Value returns a reply's body as a value.
+func (r Reply) Value() (record.Value, error) { return body.Parse(r.Header.Get("Content-Type"), r.Body) }

@@ -1,0 +1,96 @@
+package httpjob
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/url"
+	"os"
+
+	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/tranche/tranche/internal/httpcall"
+	"github.com/tranche/tranche/jobfile/internal/option"
+)
+
+var secret = option.Value[httpcall.Text]{Takes: "text", Parse: func(n option.Node) (httpcall.Text, bool) {
+	t, ok := option.Template(option.Run).Parse(n)
+	return textOf(t, httpcall.EscapeHeader), ok
+}}
+
+var authKeys = option.Section[options]{Title: "`auth`", Keys: []option.Key[options]{
+	option.Of("bearer", secret, "A token.", func(o *options, t httpcall.Text) { o.Bearer = t }),
+	option.Of("basic", option.Raw("a map"), "A name and a password.", func(o *options, n option.Node) { basicKeys.Read(n, o).OneOf(n, "user", "username") }),
+	option.Of("oauth2", option.Raw("a map"), "Client credentials. A token is renewed before it expires, and after a 401.", func(o *options, n option.Node) {
+		o.OAuth2 = new(clientcredentials.Config)
+		oauth2Keys.Read(n, o.OAuth2)
+	}),
+}}
+
+var basicKeys = option.Section[options]{Title: "`auth: basic`", Keys: []option.Key[options]{
+	option.Of("user", secret, "The name.", func(o *options, t httpcall.Text) { o.User = t }),
+	option.Of("username", secret, "Another name for `user`.", func(o *options, t httpcall.Text) { o.User = t }),
+	option.Of("password", secret, "The password.", func(o *options, t httpcall.Text) { o.Password = t }).Required(),
+}}
+
+var oauth2Keys = option.Section[clientcredentials.Config]{Title: "`auth: oauth2`", Keys: []option.Key[clientcredentials.Config]{
+	option.Of("token_url", option.Text, "Where tokens are given out.", func(c *clientcredentials.Config, s string) { c.TokenURL = s }).Required(),
+	option.Of("client_id", option.Text, "The client's name.", func(c *clientcredentials.Config, s string) { c.ClientID = s }).Required(),
+	option.Of("client_secret", option.Text, "Its password.", func(c *clientcredentials.Config, s string) { c.ClientSecret = s }).Required(),
+	option.Of("scopes", option.FieldNames, "What the token is to allow.", func(c *clientcredentials.Config, names []option.Name) { c.Scopes = option.Texts(names) }),
+	option.Of("params", option.Raw("a map of names to text"), "More for the token's request, such as `audience`.", func(c *clientcredentials.Config, n option.Node) {
+		pairs, _ := n.Pairs("a map of names to text")
+		c.EndpointParams = url.Values{}
+		for _, pair := range pairs {
+			value, _ := option.Text.Parse(pair.Value)
+			c.EndpointParams.Set(pair.Name, value)
+		}
+	}),
+}}
+
+func (o *options) readAuth(n option.Node) {
+	pairs, _ := n.Pairs("a map with one of bearer, basic and oauth2")
+	if n.IsMap() && len(authKeys.Read(n, o)) == len(pairs) && len(pairs) != 1 {
+		n.Mistake("auth takes one of bearer, basic and oauth2")
+	}
+}
+
+type tlsFiles struct {
+	ca, cert, key, serverName string
+	insecure                  bool
+}
+
+var tlsKeys = option.Section[tlsFiles]{Title: "`tls`", Keys: []option.Key[tlsFiles]{
+	option.Of("ca", option.Text, "A PEM file of the authorities to trust, in place of the system's.", func(t *tlsFiles, s string) { t.ca = s }),
+	option.Of("cert", option.Text, "A PEM file with the client's certificate.", func(t *tlsFiles, s string) { t.cert = s }),
+	option.Of("key", option.Text, "A PEM file with its key.", func(t *tlsFiles, s string) { t.key = s }),
+	option.Of("server_name", option.Text, "The name that the server's certificate has, if it is not the URL's.", func(t *tlsFiles, s string) { t.serverName = s }),
+	option.Of("insecure", option.Bool, "True trusts any server, and so anyone on the way. Default: false.", func(t *tlsFiles, b bool) { t.insecure = b }),
+}}
+
+func (o *options) readTLS(n option.Node) {
+	var files tlsFiles
+	given := tlsKeys.Read(n, &files)
+	given.Needs("cert", "key")
+	given.Needs("key", "cert")
+	o.TLS = files.load
+}
+
+func (t tlsFiles) load() (*tls.Config, error) {
+	config := &tls.Config{ServerName: t.serverName, InsecureSkipVerify: t.insecure}
+	if t.ca != "" {
+		pem, err := os.ReadFile(t.ca)
+		if err != nil {
+			return nil, err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s has no certificate in PEM form", t.ca)
+		}
+	}
+	if t.cert == "" {
+		return config, nil
+	}
+	pair, err := tls.LoadX509KeyPair(t.cert, t.key)
+	config.Certificates = []tls.Certificate{pair}
+	return config, err
+}

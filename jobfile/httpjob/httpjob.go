@@ -1,0 +1,132 @@
+// Package httpjob gives job files the key http.
+package httpjob
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/internal/httpcall"
+	"github.com/tranche/tranche/jobfile"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+	"github.com/tranche/tranche/record"
+)
+
+// Connector returns what [jobfile.Load] needs to know the key.
+func Connector() jobfile.Connector {
+	return jobfile.Connector{
+		Key:    "http",
+		Source: &part.Part[part.Source]{Help: "Reads a service page by page.", Reference: sourceKeys.Reference(), Build: source},
+		Stage:  &part.Part[part.Stage]{Help: "Makes a request for each record.", Reference: stageKeys.Reference(), Build: stage},
+		Sink: &part.Part[part.Sink]{Help: "Sends the records to a service, at least once.", Build: sink,
+			Reference: sinkKeys.Reference() + authKeys.Reference() + basicKeys.Reference() + oauth2Keys.Reference() + tlsKeys.Reference()},
+	}
+}
+
+// options gathers the keys of a source, a stage or a sink.
+type options struct {
+	httpcall.Options
+	part.Call
+	// several is set while a request holds a chunk, so that no one record's fields can be meant.
+	several         bool
+	results, failIf *expression.Expression
+}
+
+func (o *options) all(into *httpcall.Options) { *into = o.Options }
+
+func connectionKeys(level option.Level, method string) []option.Key[options] {
+	return []option.Key[options]{
+		option.Of("url", option.Raw("a URL"), "A record's value stays one segment of its path, or one value of its query.",
+			func(o *options, n option.Node) { o.readURL(n, level) }).Required(),
+		option.Of("method", methodName, "Default: "+method+".", func(o *options, name string) { o.Method = name }),
+		option.Of("headers", option.Raw("a map of names to text"), "They replace any that tranche would send.", func(o *options, n option.Node) { o.readHeaders(n, level) }),
+		option.Of("auth", option.Raw("a map"), "How to sign in.", (*options).readAuth),
+		option.Of("tls", option.Raw("a map"), "Whom to trust, and what certificate to show.", (*options).readTLS),
+		option.Of("timeout", option.Duration, "How long a request may take with its whole reply. Default: 30s.", func(o *options, d time.Duration) { o.Timeout = d }),
+		option.Of("max_response", option.Size, "The most that a reply may take. Default: 16MiB.", func(o *options, n int) { o.MaxResponse = n }),
+		option.Of("retry_on", statuses, "The statuses that are tried again, as network errors are. Default: 408, 409, 429 and 5xx.", func(o *options, all []int) { o.RetryOn = all }),
+	}
+}
+
+var token = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
+
+var methodName = option.Scalar("a method such as PUT", func(text string) (string, bool) { return text, token.MatchString(text) })
+
+// template returns nil if n has a mistake.
+func (o *options) template(n option.Node, level option.Level, more ...expression.Variable) *expression.Template {
+	t, ok := option.Template(level, more...).Parse(n)
+	if ok {
+		o.refuseFields(n, t.Uses)
+	}
+	return t
+}
+
+func (o *options) refuseFields(n option.Node, uses expression.Uses) {
+	if o.several && len(uses.Fields) > 0 {
+		n.MistakeAt(n.At(uses.Fields[0].Offset), "a request holds several records, so %q is not one value; add per: record", uses.Fields[0].Name)
+	}
+}
+
+func textOf(t *expression.Template, escape expression.Escape) httpcall.Text {
+	return func(ctx context.Context, r *record.Record) (string, error) {
+		var jobsFault error
+		text, err := t.Render(ctx, r, func(before, value string) (string, error) {
+			escaped, err := escape(before, value)
+			if errors.Is(err, httpcall.ErrHost) {
+				jobsFault = err
+			}
+			return escaped, err
+		})
+		if jobsFault != nil {
+			return "", jobsFault
+		}
+		return text, part.Blame(err)
+	}
+}
+
+func (o *options) readURL(n option.Node, level option.Level) {
+	t := o.template(n, level)
+	if t == nil {
+		return
+	}
+	o.URL = textOf(t, httpcall.EscapeURL)
+	written, _ := n.Literal("")
+	if address, err := t.Render(context.Background(), new(record.Record), nil); err == nil && len(t.Fields) == 0 {
+		if _, err := httpcall.ParseURL(address); err != nil {
+			n.Mistake("url: %v", err)
+		}
+	} else if len(t.Fields) > 0 && strings.Count(written[:t.Fields[0].Offset], "${") == 1 {
+		before, _, _ := strings.Cut(written, "${")
+		if _, err := httpcall.EscapeURL(before, "x"); err != nil {
+			n.MistakeAt(n.At(t.Fields[0].Offset), "%v", err)
+		}
+	}
+}
+
+func (o *options) readHeaders(n option.Node, level option.Level) {
+	pairs, _ := n.Pairs("a map of names to text, such as {Accept: application/json}")
+	for _, pair := range pairs {
+		if !token.MatchString(pair.Name) {
+			pair.Key.Mistake("%q cannot be a header's name", pair.Name)
+		}
+		o.Headers = append(o.Headers, httpcall.Header{Name: pair.Name, Value: textOf(o.template(pair.Value, level), httpcall.EscapeHeader)})
+	}
+}
+
+type valuesKey struct{}
+
+// with returns the context in which an expression's own variables have these values.
+func with(ctx context.Context, values map[string]record.Value) context.Context {
+	return context.WithValue(ctx, valuesKey{}, values)
+}
+
+func variable(name string, ofRecords bool) expression.Variable {
+	return expression.Variable{Name: name, PerRecord: ofRecords, Value: func(ctx context.Context) (record.Value, error) {
+		values, _ := ctx.Value(valuesKey{}).(map[string]record.Value)
+		return values[name], nil
+	}}
+}

@@ -1,0 +1,78 @@
+package httpjob
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/internal/httpcall"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/record"
+)
+
+var replyKeys = []option.Key[options]{
+	option.Of("fail_on", statuses, "The statuses that are the records' fault. Default: 400 and 422.", func(o *options, all []int) { o.FailOn = all }),
+	option.Of("results", option.Expression(option.Run, variable("response", false)), "The list in a successful `response` that has a result for each record, in order.",
+		func(o *options, e *expression.Expression) { o.results = e }),
+	option.Of("fail_if", option.Condition(option.Run, variable("response", false), variable("result", false)),
+		"Fails the record of this `result` or, without `results`, refuses the request of this `response`.", func(o *options, e *expression.Expression) { o.failIf = e }),
+}
+
+var status = option.Scalar("a status from 300 to 599, or a class such as 5xx", func(text string) (all []int, _ bool) {
+	first, err := strconv.Atoi(strings.Replace(strings.ToLower(text), "xx", "00", 1))
+	for all = append(all, first); strings.HasSuffix(strings.ToLower(text), "xx") && len(all) < 100; {
+		all = append(all, first+len(all))
+	}
+	return all, err == nil && first >= 300 && first < 600
+})
+
+var statuses = option.Value[[]int]{Takes: "a list of statuses, such as [404, 5xx]", Parse: func(n option.Node) ([]int, bool) {
+	items, all := []option.Node{n}, []int{}
+	if n.IsList() {
+		items, _ = n.Items("")
+	}
+	for _, item := range items {
+		some, _ := status.Parse(item)
+		all = append(all, some...)
+	}
+	return all, true
+}}
+
+// judge fails the run on a reply that it cannot read, since it is then not known which records were taken.
+func (o *options) judge(ctx context.Context, reply record.Value, records int) (map[int]error, error) {
+	values := map[string]record.Value{"response": reply}
+	ctx = with(ctx, values)
+	results := []record.Value{reply}
+	if o.results != nil {
+		list, err := o.results.Eval(ctx, nil)
+		if err != nil {
+			return nil, fmt.Errorf("results: %w", err)
+		}
+		if results = list.List(); list.Kind() != record.KindList && !list.IsNull() {
+			results = []record.Value{list} // XML has no list of one
+		}
+		if len(results) != records {
+			return nil, fmt.Errorf("results gives %d for a request of %d records, in the reply %s", len(results), records, shown(reply))
+		}
+	}
+	refused := map[int]error{}
+	for i, result := range results {
+		values["result"] = result
+		if failed, err := o.failIf.Test(ctx, nil); err != nil {
+			return nil, fmt.Errorf("fail_if: %w", err)
+		} else if failed {
+			refused[i] = errors.New("the service answered " + shown(result))
+		}
+	}
+	if len(results) != records && refused[0] != nil {
+		return nil, tranche.Reject(refused[0])
+	}
+	return refused, nil
+}
+
+func shown(v record.Value) string { return httpcall.Shorten(core.Redact(v.String()), 300) }

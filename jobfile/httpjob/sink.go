@@ -1,0 +1,112 @@
+package httpjob
+
+import (
+	"context"
+	"encoding/xml"
+	"slices"
+	"strings"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/connector/web"
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+	"github.com/tranche/tranche/record"
+)
+
+var bodyKeys = []option.Key[options]{
+	option.Of("format", option.Choice("json", "xml", "jsonl", "csv", "lines"), "The body's. Default: that of the `envelope`, xml within an XML `wrap`, or else json.",
+		func(o *options, name string) { o.Body.Format = name }),
+	option.Of("envelope", option.Bool, "Puts the records back into the document that they were read from.", func(o *options, b bool) { o.Body.Envelope = b }),
+	option.Of("root", option.Text, "XML: the element around several records.", func(o *options, s string) { o.Body.Root = s }),
+	option.Of("element", option.Text, "XML: the element of a record.", func(o *options, s string) { o.Body.Element = s }),
+	option.Of("body", option.Raw("an expression"), "What to send, made from `records` or, for one record, its fields. Text is sent as it is.", (*options).readBody),
+	option.Of("wrap", option.Raw("text"), "What to send, with `${body}` inside it.", (*options).readWrap),
+}
+
+var sinkKeys = option.Section[options]{Title: "`write: http`", Keys: slices.Concat(
+	[]option.Key[options]{option.Of("per", option.Choice("chunk", "record"), "What one request holds. Default: chunk.", func(o *options, per string) { o.several = per == "chunk" })},
+	connectionKeys(option.Record, "POST"), bodyKeys, replyKeys,
+	part.PaceKeys(func(o *options) *part.Pace { return &o.Pace }, "How many requests are under way at once. Default: 1."),
+)}
+
+var stageKeys = option.Section[options]{Title: "The stage `http`", Keys: slices.Concat(
+	connectionKeys(option.Record, "POST"), bodyKeys, replyKeys,
+	part.CallKeys(func(o *options) *part.Call { return &o.Call }, "the reply's body", "How many requests are under way at once. Default: 1."),
+)}
+
+func sink(n option.Node, _ *part.Fields) part.Sink {
+	o := options{several: true}
+	o.check(sinkKeys.Read(n, &o))
+	o.Body.Single = !o.several
+	return web.Sink[*record.Record]("", o.all).With(o.Pace.Options...)
+}
+
+func stage(n option.Node, fields *part.Fields) part.Stage {
+	var o options
+	o.Pace.Options = []tranche.Option{tranche.Concurrency(1)}
+	o.check(stageKeys.Read(n, &o))
+	return o.Stage(fields, web.Call[*record.Record, record.Value]("", o.all), tranche.Effectful())
+}
+
+func (o *options) check(given option.Given) {
+	o.Check(given)
+	given.Needs("results", "fail_if")
+	if o.failIf != nil {
+		o.Judge = o.judge
+	}
+}
+
+func (o *options) readBody(n option.Node) {
+	var more []expression.Variable
+	if o.several {
+		more = append(more, variable("records", true))
+	}
+	value, ok := option.Expression(option.Record, more...).Parse(n)
+	if !ok {
+		return
+	}
+	o.refuseFields(n, value.Uses)
+	o.Make = func(ctx context.Context, records []*record.Record) (record.Value, error) {
+		items := make([]record.Value, len(records))
+		for i, r := range records {
+			items[i] = record.Nested(r)
+		}
+		v, err := value.Eval(with(ctx, map[string]record.Value{"records": record.List(items...)}), records[0])
+		return v, part.Blame(err)
+	}
+}
+
+func (o *options) readWrap(n option.Node) {
+	t := o.template(n, option.Record, variable("body", false))
+	if t == nil {
+		return
+	}
+	if !slices.ContainsFunc(t.Variables, func(use expression.Use) bool { return use.Name == "body" }) {
+		n.Mistake("wrap must have ${body} in it")
+	}
+	escape := escapeJSON
+	if written, _ := n.Literal(""); strings.HasPrefix(strings.TrimSpace(written), "<") {
+		if escape = escapeXML; o.Body.Format == "" && !o.Body.Envelope {
+			o.Body.Format = "xml"
+		}
+	}
+	text := textOf(t, escape)
+	o.Wrap = func(ctx context.Context, first *record.Record, body string) (string, error) {
+		return text(with(ctx, map[string]record.Value{"body": record.Text(body)}), first)
+	}
+}
+
+func escapeXML(_, value string) (string, error) {
+	var escaped strings.Builder
+	err := xml.EscapeText(&escaped, []byte(value))
+	return escaped.String(), err
+}
+
+func escapeJSON(_, value string) (string, error) {
+	quoted, err := record.Text(value).AppendJSON(nil)
+	if err != nil {
+		return "", err
+	}
+	return string(quoted[1 : len(quoted)-1]), nil
+}
