@@ -28,6 +28,23 @@ func TestTheFailureTooManyIsReadAgain(t *testing.T) {
 	same(t, "output", f.read("out.txt"), upTo(100, 10, 20))
 }
 
+// picky is a store without receipts, whose writes need no undoing.
+type picky struct {
+	write func(context.Context, []int) error
+}
+
+func (p *picky) Target(context.Context) (tranche.Store, string, error) { return p, "picky", nil }
+func (p *picky) Open(context.Context, tranche.Writing) (tranche.Session, []byte, error) {
+	return p, nil, nil
+}
+func (p *picky) Writer(context.Context, tranche.Session) (tranche.Writer[int], error) { return p, nil }
+func (p *picky) Write(ctx context.Context, rows []int) error                          { return p.write(ctx, rows) }
+func (*picky) Forget(context.Context, tranche.Writing) error                          { return nil }
+func (*picky) Begin(context.Context) error                                            { return nil }
+func (*picky) Try(_ context.Context, write func() error) error                        { return write() }
+func (*picky) Commit(context.Context, []byte) error                                   { return nil }
+func (*picky) Close() error                                                           { return nil }
+
 // Records fail when they are read, in a stage and in a sink. Whatever the chunks
 // and workers, the step stops at the very record that a plain loop stops at.
 func TestTheBudgetIsExact(t *testing.T) {
@@ -57,17 +74,18 @@ func TestTheBudgetIsExact(t *testing.T) {
 
 			f := newFixture(t)
 			var taken []int
+			write := func(_ context.Context, chunk []int) error {
+				if i := slices.IndexFunc(chunk, func(n int) bool { return slices.Contains(bad[2], n) }); i >= 0 {
+					// It points to no row, to the right one, or to any.
+					return tranche.RejectAt([]int{-1, i, chunk[i] % 40}[seed%3], errors.New("refused"))
+				}
+				taken = append(taken, chunk...)
+				return nil
+			}
 			flow := tranche.Map(f.numbers(n, bad[0]...), "stage", failing(tranche.Reject(errors.New("no")), bad[1]...)).
 				Filter("filter", func(_ context.Context, n int) (bool, error) { return wanted(n), nil }).
 				To("out", f.out("out.txt")).
-				To("picky", tranche.SinkFunc(func(_ context.Context, chunk []int) error {
-					if i := slices.IndexFunc(chunk, func(n int) bool { return slices.Contains(bad[2], n) }); i >= 0 {
-						// It points to no row, to the right one, or to any.
-						return tranche.RejectAt([]int{-1, i, chunk[i] % 40}[seed%3], errors.New("refused"))
-					}
-					taken = append(taken, chunk...)
-					return nil
-				}))
+				To("picky", []tranche.Sink[int]{tranche.SinkFunc(write), tranche.Transactional[int](&picky{write})}[seed%2])
 			for _, limit := range []int{limit, -1} {
 				report, err := f.run(flow.Step("load", tranche.MaxFailed(limit), tranche.Chunk(1+random.IntN(50)), tranche.Workers(1+random.IntN(5))))
 				counts, written, failed := model(limit)

@@ -155,6 +155,9 @@ func (d *dispatcher) note(r *request) {
 		}
 	}
 	if r.in.failed > failed {
+		queued := len(d.queue)
+		d.queue = slices.DeleteFunc(d.queue, func(later *request) bool { return later.in == r.in && later.needless() })
+		r.in.open -= queued - len(d.queue)
 		d.judge()
 	}
 }

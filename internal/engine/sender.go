@@ -37,6 +37,18 @@ func (r *request) at(i int) place {
 	return place{r.in.start + int64(at.record), at.sub}
 }
 
+func (r *request) slot(i int) *slot { return &r.in.slots[r.at(i).Record-r.in.start] }
+
+// needless reports whether all its rows are children of records that have failed.
+func (r *request) needless() bool {
+	for i := range r.rows {
+		if r.slot(i).failure == nil {
+			return false
+		}
+	}
+	return true
+}
+
 func (r *request) span() span { return span{r.at(0), r.at(len(r.rows) - 1)} }
 
 func (p *pass) openSenders(ctx context.Context) error {

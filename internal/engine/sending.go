@@ -45,16 +45,19 @@ func (s *sender) start(c *chunk) (*sending, []*request) {
 
 // unanswered appends r, or what is left of it after an earlier attempt.
 func (s *sender) unanswered(requests []*request, r *request, halved []span, children map[place]bool) []*request {
-	settled := 0
+	taken, failed := 0, 0
 	for i := range r.rows {
-		if at := r.at(i); children[at] || !r.in.slots[at.Record-r.in.start].owes(s.sink) {
-			settled++
+		if at := r.at(i); children[at] || r.slot(i).taken&sinkBit(s.sink) != 0 {
+			taken++
+		} else if r.slot(i).failure != nil {
+			failed++
 		}
 	}
-	if settled == len(r.rows) {
+	if taken+failed == len(r.rows) {
 		return requests
 	}
-	if len(r.rows) == 1 || settled == 0 && !slices.Contains(halved, r.span()) {
+	// A child whose sibling was refused meanwhile stays in its request, since that may have been made.
+	if len(r.rows) == 1 || taken == 0 && !slices.Contains(halved, r.span()) {
 		return append(requests, r)
 	}
 	for _, half := range r.halves() {
