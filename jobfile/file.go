@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/tranche/tranche/connector/file"
 	"github.com/tranche/tranche/internal/expression"
 	"github.com/tranche/tranche/internal/format"
@@ -38,18 +36,29 @@ func fileKeys(path, separator, header, columns string) []option.Key[fileOptions]
 	}
 }
 
-var size = option.Scalar("a size such as 64MiB", func(text string) (int, bool) {
-	n, err := humanize.ParseBytes(text)
-	return int(n), err == nil && n > 0 && n < 1<<31
-})
+var carried = option.Value[[]format.Carry]{Takes: "a map of fields to paths", Parse: func(n option.Node) (all []format.Carry, _ bool) {
+	pairs, ok := n.Pairs("a map of fields to paths, such as {invoice: /ID}")
+	for _, pair := range pairs {
+		if path, ok := option.Text.Parse(pair.Value); ok {
+			all = append(all, format.Carry{Name: pair.Name, Path: path})
+		}
+	}
+	return all, ok
+}}
 
 var fileSourceKeys = option.Section[fileOptions]{Title: "`read: file`", Keys: append(fileKeys(
 	"A file or a glob.",
 	"CSV: one character, or `\\t`. Default: the comma, semicolon, tab or bar that the file uses.",
 	"CSV: whether the first row names the columns. Default: true.",
 	"CSV and lines: the columns' names, over the header's."),
-	option.Of("types", part.Types, "A CSV field is text unless it is named here.", func(o *fileOptions, types []format.FieldType) { o.Types = types }),
-	option.Of("max_record", size, "The most that one record may take. Default: 16MiB.", func(o *fileOptions, n int) { o.MaxRecord = n }),
+	option.Of("records", option.Text, "XML and JSON: the path below the root, such as `ORDERS/ORDER` or `data/items`. Default: the root's children.",
+		func(o *fileOptions, path string) { o.Records = path }),
+	option.Of("carry", carried, "XML and JSON: values from around the records, added to each. A path starts with `/` or `../`.",
+		func(o *fileOptions, all []format.Carry) { o.Carry = all }),
+	option.Of("lists", option.FieldNames, "XML: the elements that are a list even when there is only one.",
+		func(o *fileOptions, names []option.Name) { o.Lists = option.Texts(names) }),
+	option.Of("types", part.Types, "A CSV or XML field is text unless it is named here.", func(o *fileOptions, types []format.FieldType) { o.Types = types }),
+	option.Of("max_record", option.Size, "The most that one record may take. Default: 16MiB.", func(o *fileOptions, n int) { o.MaxRecord = n }),
 )}
 
 var fileSinkKeys = option.Section[fileOptions]{Title: "`write: file`", Keys: fileKeys(

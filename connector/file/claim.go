@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/format/document"
 )
 
 // claims is what one step's source and sinks do with the file system.
@@ -14,6 +15,10 @@ type claims struct {
 	mu      sync.Mutex
 	glob    string
 	writers map[string]string
+	// envelope finds the one for a file that gets no record.
+	envelope func() (*document.Place, error)
+	// revived is the document of a redrive's latest record.
+	revived *document.Document
 }
 
 func (*claims) Close() error { return nil }
@@ -27,6 +32,46 @@ func claimSource(ctx context.Context, path string) {
 		defer c.mu.Unlock()
 		c.glob, _ = filepath.Abs(path) // without it there is only a warning less
 	}
+}
+
+func claimEnvelope(ctx context.Context, find func() (*document.Place, error)) {
+	if c, err := claimsOf(ctx); err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.envelope = find
+	}
+}
+
+// claimedEnvelope returns the place that the step's source offers to a sink without records.
+func claimedEnvelope(ctx context.Context) (*document.Place, error) {
+	c, err := claimsOf(ctx)
+	if err != nil {
+		return nil, document.ErrNoOrigin
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.envelope == nil {
+		return nil, document.ErrNoOrigin
+	}
+	return c.envelope()
+}
+
+// revivedDocument lets the failed records of one file share a document, so that it is looked through once at most.
+func revivedDocument(ctx context.Context, path string, open func() (*document.Document, error)) (*document.Document, error) {
+	c, err := claimsOf(ctx)
+	if err != nil {
+		return open()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.revived == nil || c.revived.File != asStored(path) {
+		d, err := open()
+		if err != nil {
+			return nil, err
+		}
+		c.revived = d
+	}
+	return c.revived, nil
 }
 
 // claimTarget refuses a file that another of the step's sinks writes, since the later rename would replace the earlier.

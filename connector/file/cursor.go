@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/document"
 )
 
 const cursorVersion = 1
@@ -26,9 +27,11 @@ type cursor struct {
 	Stamp string `json:"stamp,omitempty"`
 	// Head sums up where the file's records start and what separates their fields.
 	Head string `json:"head"`
+	// Walk is where the mark is in a document.
+	Walk document.State `json:"walk,omitzero"`
 }
 
-// mark is a place in one file's text, between two rows.
+// mark is a place in one file's text, between two rows or tokens.
 type mark struct {
 	Offset int64    `json:"offset"`
 	Line   int64    `json:"line"`
@@ -43,10 +46,11 @@ type setup struct {
 	Separator string `json:"separator,omitempty"`
 	NoHeader  bool   `json:"no_header,omitempty"`
 	Columns   string `json:"columns,omitempty"`
+	Records   string `json:"records,omitempty"`
 }
 
 func setupOf(path string, o format.Options) setup {
-	s := setup{Path: asStored(filepath.Clean(path)), NoHeader: o.NoHeader}
+	s := setup{Path: asStored(filepath.Clean(path)), NoHeader: o.NoHeader, Records: asStored(o.Records)}
 	s.Format, _ = o.FormatOf(path)
 	if c := o.SeparatorByte(); c != 0 {
 		s.Separator = string(c)
@@ -70,6 +74,8 @@ func (s setup) change(now setup) string {
 		return "header"
 	case s.Columns != now.Columns:
 		return "columns"
+	case s.Records != now.Records:
+		return "records"
 	}
 	return ""
 }
@@ -113,16 +119,16 @@ func parseCursor(data []byte) (c cursor, err error) {
 }
 
 // reread sums up files from their content.
-func reread(ctx context.Context, files []match, encoding string) (finished, error) {
-	return sumUp(files, encoding, func(in *input) (string, error) {
+func reread(ctx context.Context, files []match, o format.Options) (finished, error) {
+	return sumUp(files, o, func(in *input) (string, error) {
 		_, err := in.skip(ctx, math.MaxInt64)
 		return in.trustedStamp(), err
 	})
 }
 
-func sumUp(files []match, encoding string, visit func(*input) (stamp string, err error)) (all finished, _ error) {
+func sumUp(files []match, o format.Options, visit func(*input) (stamp string, err error)) (all finished, _ error) {
 	for _, file := range files {
-		in, err := openInput(file.path, encoding)
+		in, err := openInput(file.path, o)
 		if err != nil {
 			return all, err
 		}
@@ -137,14 +143,14 @@ func sumUp(files []match, encoding string, visit func(*input) (stamp string, err
 
 // verifyDone checks that the files before the cursor's are the ones that were
 // read, and rereads them only if one was touched.
-func (c cursor) verifyDone(ctx context.Context, files []match, encoding string) (finished, error) {
+func (c cursor) verifyDone(ctx context.Context, files []match, o format.Options) (finished, error) {
 	n := c.Done.Files
 	if n <= len(files) && (c.Offset == 0 || n < len(files) && asStored(files[n].path) == c.File) {
-		now, err := sumUp(files[:n], encoding, func(in *input) (string, error) { return in.stamp, nil })
+		now, err := sumUp(files[:n], o, func(in *input) (string, error) { return in.stamp, nil })
 		if err != nil || now.Stamps == c.Done.Stamps {
 			return c.Done, err
 		}
-		if now, err = reread(ctx, files[:n], encoding); err != nil || now.Content == c.Done.Content {
+		if now, err = reread(ctx, files[:n], o); err != nil || now.Content == c.Done.Content {
 			return now, err
 		}
 	}

@@ -5,18 +5,32 @@ import (
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/document"
 	"github.com/tranche/tranche/record"
 )
 
 type cut[T any] struct {
 	source *source[T]
 	// Only what is fixed once the head is read may be used of file: the reader goes on changing the rest.
-	file       *openFile
+	file *openFile
+	span
 	data       []byte
 	start, end mark
-	rows       []row
 	progress   float64
-	decoder    format.Decoder
+
+	decoder         format.Decoder
+	documentDecoder document.Decoder
+}
+
+// span is the records that were found in some text.
+type span struct {
+	rows []row
+
+	// A document has a parent for each row, and the states of its walk at both ends.
+	parents       []*parent
+	before, after document.State
+	// whole is set if the document ends here.
+	whole bool
 }
 
 // row is a record's place in its cut's data.
@@ -30,19 +44,29 @@ func (c *cut[T]) Len() int { return len(c.rows) }
 
 // Size counts the records that decoding will make, which can outweigh their text.
 func (c *cut[T]) Size() int {
-	values := len(c.file.head.Names) + format.Spare
-	return len(c.data) + len(c.rows)*(values*int(unsafe.Sizeof(record.Value{}))+int(unsafe.Sizeof(row{})))
+	values, text := len(c.file.head.Names)+format.Spare, len(c.data)
+	if c.file.document != nil {
+		text *= 4
+	}
+	return text + len(c.rows)*(values*int(unsafe.Sizeof(record.Value{}))+int(unsafe.Sizeof(row{})))
 }
 
 func (c *cut[T]) Progress() float64 { return c.progress }
 
+// text returns a record's. The data never changes, so it can be the data itself.
+func (c *cut[T]) text(i int) string { return textOf(c.data[c.rows[i].start:c.rows[i].end]) }
+
 func (c *cut[T]) Decode(i int) (T, error) {
+	if d := c.file.document; d != nil {
+		if c.documentDecoder == nil {
+			c.documentDecoder = d.Decoder(len(c.rows))
+		}
+		return c.source.decodeAt(c.parents[i].Place, c.documentDecoder, c.text(i), c.file.charset)
+	}
 	if c.decoder == nil {
 		c.decoder = c.file.codec.Decoder(len(c.rows))
 	}
-	// The data never changes, so the records' text can be the data itself.
-	text := c.data[c.rows[i].start:c.rows[i].end]
-	return c.source.decode(c.decoder, unsafe.String(unsafe.SliceData(text), len(text)), c.file.charset)
+	return c.source.decode(c.decoder, c.text(i), c.file.charset)
 }
 
 // Cursor leaves the header uncommitted until a record is, so that it can still be mended.
@@ -50,12 +74,18 @@ func (c *cut[T]) Cursor(n int) []byte {
 	at := c.file.base
 	switch n {
 	case len(c.rows):
-		at.mark = c.end
+		at.mark, at.Walk = c.end, c.after
 	case 0:
-		at.mark = c.start
+		at.mark, at.Walk = c.start, c.before
 	default:
 		last := c.rows[n-1]
 		at.mark = mark{c.start.Offset + int64(last.next), last.line + int64(last.lines), c.start.Sum.with(c.data[:last.next])}
+		if c.parents != nil {
+			at.Walk = c.parents[n-1].state
+		}
+	}
+	if c.file.document != nil && !at.Walk.Found && !c.whole {
+		at.mark, at.Walk = mark{Line: 1}, document.State{}
 	}
 	return marshal(at)
 }
@@ -63,4 +93,12 @@ func (c *cut[T]) Cursor(n int) []byte {
 func (c *cut[T]) Origin(i int) tranche.Origin {
 	r := c.rows[i]
 	return tranche.Origin{File: c.file.path, Line: r.line, Raw: string(c.data[r.start:r.end]), Layout: c.file.layout}
+}
+
+// Surroundings lets a redrive put a document's record back into its envelope.
+func (c *cut[T]) Surroundings(i int) []byte {
+	if c.file.document == nil {
+		return nil
+	}
+	return marshal(c.parents[i].Store(c.text(i)))
 }

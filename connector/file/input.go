@@ -1,6 +1,7 @@
 package file
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/xml"
 )
 
 // block is how much is read at a time.
@@ -23,12 +25,15 @@ const block = 1 << 20
 
 // input is one file as UTF-8 text.
 type input struct {
-	path    string
-	file    *os.File
-	opened  fs.FileInfo
-	charset format.Charset
-	text    io.Reader
-	release func()
+	path   string
+	file   *os.File
+	opened fs.FileInfo
+	format string
+	// charset is known once there is text, if the file declares its own.
+	charset  format.Charset
+	declares bool
+	text     io.Reader
+	release  func()
 	// seekable is set if the text is the file's own bytes.
 	seekable bool
 
@@ -44,11 +49,13 @@ type input struct {
 	atEOF   bool
 }
 
-func openInput(path, encodingName string) (_ *input, err error) {
+func openInput(path string, o format.Options) (_ *input, err error) {
 	in := &input{path: path, mark: mark{Line: 1}, release: func() {}}
-	if in.charset, err = format.CharsetOf(encodingName); err != nil {
+	if in.charset, err = format.CharsetOf(o.Encoding); err != nil {
 		return nil, err
 	}
+	in.format, _ = o.FormatOf(path) // the source has checked it
+	in.declares = in.format == format.XML && o.Encoding == ""
 	if in.file, err = os.Open(path); err != nil {
 		return nil, err
 	}
@@ -64,7 +71,7 @@ func openInput(path, encodingName string) (_ *input, err error) {
 	if changed.Nanosecond() == 0 {
 		tick = 2 * time.Second
 	}
-	in.stamp, in.settled = digest(stamp, encodingName), now.Sub(changed) > tick
+	in.stamp, in.settled = digest(stamp, o.Encoding), now.Sub(changed) > tick
 	return in, nil
 }
 
@@ -98,13 +105,26 @@ func (in *input) start() (err error) {
 			return err
 		}
 		in.text, in.release = archive, archive.Close
-	case in.charset.Encoding == nil:
-		var first [2]byte
-		n, _ := in.file.ReadAt(first[:], 0)
-		if mark := string(first[:n]); mark != "\xff\xfe" && mark != "\xfe\xff" {
-			in.seekable = true
-			return nil
+	}
+	first := make([]byte, xml.Sniffed)
+	if compression == "" {
+		n, _ := in.file.ReadAt(first, 0) // reading on meets any error again
+		first = first[:n]
+	} else if in.declares {
+		buffered := bufio.NewReader(in.text)
+		if first, err = buffered.Peek(xml.Sniffed); err != nil && !errors.Is(err, io.EOF) {
+			return err
 		}
+		in.text = buffered
+	}
+	if in.declares {
+		if in.charset, err = xml.CharsetOf(first); err != nil {
+			return &format.LineError{Line: 1, Err: err}
+		}
+	}
+	if mark := string(first[:min(len(first), 2)]); compression == "" && in.charset.Encoding == nil && mark != "\xff\xfe" && mark != "\xfe\xff" {
+		in.seekable = true
+		return nil
 	}
 	fallback := in.charset.Encoding
 	if fallback == nil {
@@ -136,7 +156,7 @@ func (in *input) fill() (err error) {
 	case statErr != nil:
 		return statErr
 	case now.Size() != in.opened.Size() || !now.ModTime().Equal(in.opened.ModTime()):
-		return fmt.Errorf("%s changed while it was being read; wait until it is whole, and run again to go on", in.path)
+		return in.changed()
 	case err != nil && !errors.Is(err, io.EOF):
 		return in.unreadable(err)
 	}
@@ -144,7 +164,14 @@ func (in *input) fill() (err error) {
 	return nil
 }
 
+func (in *input) changed() error {
+	return fmt.Errorf("%s changed while it was being read; wait until it is whole, and run again to go on", in.path)
+}
+
 func (in *input) unreadable(err error) error {
+	if _, ok := errors.AsType[*format.LineError](err); ok {
+		return fmt.Errorf("%s:%w", in.path, err)
+	}
 	if _, ok := errors.AsType[*fs.PathError](err); ok {
 		return err
 	}
@@ -197,7 +224,7 @@ func (in *input) goTo(ctx context.Context, to mark, stamp string) (bool, error) 
 	}
 	ended, err := in.ended()
 	// A last line that had no line end must not have grown.
-	return ended || endsLine(last) || endsLine(in.pending[0]), err
+	return ended || format.IsDocument(in.format) || endsLine(last) || endsLine(in.pending[0]), err
 }
 
 func endsLine(c byte) bool { return c == '\n' || c == '\r' }

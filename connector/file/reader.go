@@ -12,10 +12,11 @@ import (
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/document"
 )
 
 // cutBytes is the size at which a cut ends, however few records it has.
-const cutBytes = 1 << 20
+const cutBytes = 16 << 20
 
 // reader goes through the files in turn. No cut spans two of them.
 type reader[T any] struct {
@@ -32,9 +33,11 @@ type reader[T any] struct {
 // openFile is the file that is being cut.
 type openFile struct {
 	*input
-	head   format.Head
-	codec  format.Codec
-	layout []byte
+	head format.Head
+	// A file has a codec or is a document.
+	codec    format.Codec
+	document *openDocument
+	layout   []byte
 	// base is the part of a cursor that is the same throughout the file.
 	base cursor
 
@@ -51,6 +54,7 @@ func (s *source[T]) Open(ctx context.Context, at []byte) (tranche.Reader[T], err
 	for _, file := range files {
 		r.total += file.size
 	}
+	claimEnvelope(ctx, func() (*document.Place, error) { return s.vacantPlace(ctx, files[0].path) })
 	if at != nil {
 		if err := r.resume(ctx, at); err != nil {
 			return nil, errors.Join(err, r.Close())
@@ -67,7 +71,7 @@ func (r *reader[T]) resume(ctx context.Context, at []byte) error {
 	if option := c.Setup.change(r.setup); option != "" {
 		return fmt.Errorf("the source's %s changed, and part of %s is already committed; change it back, or start again with --new", option, c.Setup.Path)
 	}
-	if r.done, err = c.verifyDone(ctx, r.files, r.source.options.Encoding); err != nil {
+	if r.done, err = c.verifyDone(ctx, r.files, r.source.options); err != nil {
 		return err
 	}
 	for _, file := range r.files[:r.done.Files] {
@@ -87,7 +91,7 @@ func (r *reader[T]) resume(ctx context.Context, at []byte) error {
 	case !same:
 		return fmt.Errorf("%s changed before line %d, which is already committed; restore it, or start again with --new", f.path, c.Line)
 	}
-	if err := r.readHead(start, atEOF); err != nil {
+	if err := r.readHead(ctx, start, atEOF, c.Walk); err != nil {
 		return err
 	}
 	if f.base.Head != c.Head {
@@ -98,7 +102,7 @@ func (r *reader[T]) resume(ctx context.Context, at []byte) error {
 
 // openNext opens the next file and returns its first bytes.
 func (r *reader[T]) openNext() (start []byte, atEOF bool, err error) {
-	in, err := openInput(r.files[r.done.Files].path, r.source.options.Encoding)
+	in, err := openInput(r.files[r.done.Files].path, r.source.options)
 	if err != nil {
 		return nil, false, err
 	}
@@ -107,12 +111,16 @@ func (r *reader[T]) openNext() (start []byte, atEOF bool, err error) {
 	return in.pending, in.atEOF, err
 }
 
-func (r *reader[T]) readHead(start []byte, atEOF bool) (err error) {
+func (r *reader[T]) readHead(ctx context.Context, start []byte, atEOF bool, at document.State) (err error) {
 	f := r.current
 	if f.head, err = r.source.readHead(f.path, start, atEOF); err != nil {
 		return err
 	}
-	if f.codec, err = r.source.codec(f.head); err == nil {
+	if format.IsDocument(f.format) {
+		var d *document.Document
+		d, err = r.source.document(ctx, f.path, f.format, f.stamp)
+		f.document = &openDocument{Document: d, walk: walk{input: f.input, walker: d.Walk(at)}}
+	} else if f.codec, err = r.source.codec(f.head); err == nil {
 		err = r.source.checkColumns(f.codec.Columns())
 	}
 	if err != nil {
@@ -136,7 +144,7 @@ func (r *reader[T]) ready(ctx context.Context) error {
 	}
 	start, atEOF, err := r.openNext()
 	if err == nil {
-		err = r.readHead(start, atEOF)
+		err = r.readHead(ctx, start, atEOF, document.State{})
 	}
 	if err != nil {
 		return errors.Join(err, r.Close())
@@ -160,14 +168,30 @@ func (r *reader[T]) Cut(ctx context.Context, limit int) (tranche.Cut[T], error) 
 }
 
 // cut takes at most limit records from the open file, and stops at the offset until.
-func (r *reader[T]) cut(ctx context.Context, limit int, until int64) (*cut[T], error) {
+func (r *reader[T]) cut(ctx context.Context, limit int, until int64) (_ *cut[T], err error) {
 	f := r.current
-	c := &cut[T]{source: r.source, file: f, start: f.mark, rows: make([]row, 0, min(limit, 1024))}
+	c := &cut[T]{source: r.source, file: f, start: f.mark, span: span{rows: make([]row, 0, min(limit, 8192))}}
+	var length int
+	if f.document != nil {
+		length, err = f.document.cut(&c.span, limit, until-f.Offset)
+	} else {
+		length, err = f.cutRows(&c.span, limit, until, r.source.options.RecordLimit())
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.data = f.take(length)
+	c.end = f.mark
+	c.progress = min(1, (float64(r.doneSize)+f.consumed())/float64(max(1, r.total)))
+	return c, r.finishIfEnded(ctx)
+}
+
+// cutRows fills c with at most limit records, and returns the length of its text.
+func (f *openFile) cutRows(c *span, limit int, until int64, longest int) (length int, _ error) {
 	at, line := 0, f.Line
 	if f.Offset == 0 {
 		at, line = f.head.Length, line+int64(f.head.Lines)
 	}
-	longest := r.source.options.RecordLimit()
 	// A row is judged by this many bytes alone, or the fate of an unclosed quote
 	// would depend on how much happened to be read, which a resume changes.
 	window := longest + len("\r\n")
@@ -182,11 +206,11 @@ func (r *reader[T]) cut(ctx context.Context, limit int, until int64) (*cut[T], e
 			if len(c.rows) > 0 {
 				break
 			}
-			return nil, f.tooLong(at, line, longest)
+			return 0, f.tooLong(at, line, longest)
 		}
 		if !whole {
 			if err := f.fill(); err != nil {
-				return nil, err
+				return 0, err
 			}
 			continue
 		}
@@ -196,10 +220,8 @@ func (r *reader[T]) cut(ctx context.Context, limit int, until int64) (*cut[T], e
 		}
 		at, line = at+found.Next, line+int64(found.Lines)
 	}
-	c.data, f.Line = f.take(at), line
-	c.end = f.mark
-	c.progress = min(1, (float64(r.doneSize)+f.consumed())/float64(max(1, r.total)))
-	return c, r.finishIfEnded(ctx)
+	f.Line = line
+	return at, nil
 }
 
 func (f *openFile) note(found format.Row, line int64) {
@@ -223,6 +245,9 @@ func (f *openFile) tooLong(at int, line int64, longest int) error {
 
 func (r *reader[T]) finishIfEnded(ctx context.Context) error {
 	f := r.current
+	if f.document != nil && !f.document.ended {
+		return nil // the end of the text is not the end of a document
+	}
 	if ended, err := f.ended(); !ended {
 		return err
 	}

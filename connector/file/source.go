@@ -3,14 +3,12 @@ package file
 import (
 	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/format"
 	"github.com/tranche/tranche/internal/format/csv"
+	"github.com/tranche/tranche/internal/format/document"
 	"github.com/tranche/tranche/internal/format/jsonl"
 	"github.com/tranche/tranche/internal/format/lines"
 	"github.com/tranche/tranche/record"
@@ -102,35 +100,25 @@ func (s *source[T]) decode(decode format.Decoder, text string, charset format.Ch
 	return s.bind(decode(text))
 }
 
+// decodeAt is decode for a document's record.
+func (s *source[T]) decodeAt(place *document.Place, decode document.Decoder, text string, charset format.Charset) (none T, _ error) {
+	if err := place.Prepare(); err != nil {
+		return none, err
+	}
+	// A document's lexer has seen that its text is UTF-8.
+	if charset.Legacy {
+		if err := format.CheckText(text, charset); err != nil {
+			return s.bind(nil, err)
+		}
+	}
+	return s.bind(decode(place, text))
+}
+
 func (s *source[T]) bind(r *record.Record, err error) (v T, _ error) {
 	if err == nil {
 		v, err = s.binder.FromRecord(r)
 	}
 	return v, tranche.Reject(err)
-}
-
-// Revive implements [tranche.Reviver].
-func (s *source[T]) Revive(_ context.Context, origin tranche.Origin, fields *record.Record) (none T, _ error) {
-	if s.unbound != nil {
-		return none, s.unbound
-	}
-	if fields != nil {
-		return s.bind(format.RestoreTypes(fields, s.options.Types))
-	}
-	var head format.Head
-	if json.Unmarshal(origin.Layout, &head) != nil {
-		return s.bind(nil, errors.New("the header that the raw text belongs to is not known; give the record's fields instead"))
-	}
-	codec, err := s.codec(head)
-	if err != nil {
-		return none, err
-	}
-	text := strings.TrimRight(origin.Raw, "\r\n")
-	if row, _ := codec.Split([]byte(text+"\n"), true); row.End < len(text) || row.Blank {
-		return s.bind(nil, errors.New("the raw text is not exactly one record"))
-	}
-	charset, _ := format.CharsetOf(s.options.Encoding)
-	return s.decode(codec.Decoder(1), text, charset)
 }
 
 // Digest implements [tranche.Digester]. It covers the files' names and their decoded text.
@@ -143,6 +131,6 @@ func (s *source[T]) Digest(ctx context.Context, last []byte) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	all, err := reread(ctx, files, s.options.Encoding)
+	all, err := reread(ctx, files, s.options)
 	return all.Content, err
 }

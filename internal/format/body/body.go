@@ -5,10 +5,16 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/csv"
+	"github.com/tranche/tranche/internal/format/document"
+	"github.com/tranche/tranche/internal/format/json"
 	"github.com/tranche/tranche/internal/format/jsonl"
+	"github.com/tranche/tranche/internal/format/lines"
+	"github.com/tranche/tranche/internal/format/xml"
 	"github.com/tranche/tranche/record"
 )
 
@@ -22,41 +28,129 @@ type Options struct {
 	Single bool
 	// Fragment leaves out an XML declaration, for a message that goes inside another.
 	Fragment bool
-	// Root and Element name the XML elements that the records do not name themselves.
+	// Root names what stands around the records, and Element each one's XML element.
 	Root, Element string
+}
+
+// Check lists the mistakes in the options.
+func (o Options) Check() []format.OptionError {
+	if !o.Envelope {
+		o.Format = cmp.Or(o.Format, format.JSON)
+	}
+	return format.Options{Format: o.Format, Envelope: o.Envelope, Root: o.Root, Element: o.Element}.CheckWrite("")
+}
+
+var mediaTypes = map[string]string{
+	format.JSON: "application/json", format.JSONL: "application/x-ndjson", format.XML: "application/xml; charset=utf-8",
+	format.CSV: "text/csv; charset=utf-8", format.Lines: "text/plain; charset=utf-8",
 }
 
 // Encode returns the message in UTF-8, and its media type. An error that is a record's fault is a
 // rejection, which points to that record. So is one that says that the records cannot share a message.
 func Encode(o Options, records []*record.Record) (data []byte, mediaType string, err error) {
-	if name := cmp.Or(o.Format, "json"); name != "json" || o.Envelope {
-		return nil, "", errors.New("a message can only be JSON")
+	if mistakes := o.Check(); mistakes != nil {
+		return nil, "", mistakes[0]
 	}
-	for i, r := range records {
-		if data, err = record.Nested(r).AppendJSON(append(data, ',')); err != nil {
-			return nil, "", &core.Fault{Class: core.Rejected, Row: i + 1, Err: err}
+	if len(records) == 0 {
+		return nil, "", errors.New("a message needs a record")
+	}
+	if o.Envelope && o.Format == "" {
+		origin, err := document.OriginOf(records[0])
+		if err != nil {
+			return nil, "", err
 		}
+		o.Format = origin.Format()
 	}
-	if o.Single {
-		return data[1:], "application/json", nil
+	switch o.Format = cmp.Or(o.Format, format.JSON); {
+	case o.Format == format.XML:
+		data, err = o.document(xml.New(xml.Options{Root: o.Root, Element: o.Element, Fragment: o.Fragment}), records)
+	case o.Envelope:
+		data, err = o.document(json.New(""), records)
+	case o.Format == format.JSON:
+		data, err = o.compact(records)
+	case o.Format == format.JSONL:
+		data, err = appendAll(nil, records, jsonl.NewEncoder(nil))
+	case o.Format == format.CSV:
+		data, err = table(records)
+	default:
+		data, err = appendAll(nil, records, lines.NewEncoder(nil))
 	}
-	data[0] = '['
-	return append(data, ']'), "application/json", nil
+	return data, mediaTypes[o.Format], err
 }
 
-// Parse returns a reply's value: that of its JSON, that of its XML's root element, null if it is empty, and otherwise its text.
-// It fails only if the reply is not what its media type says.
-func Parse(mediaType string, data []byte) (record.Value, error) {
-	text := strings.TrimSpace(string(data))
-	if text == "" {
-		return record.Value{}, nil
+func reject(i int, err error) error { return &core.Fault{Class: core.Rejected, Row: i + 1, Err: err} }
+
+func appendAll(data []byte, records []*record.Record, encode format.Encoder) (_ []byte, err error) {
+	for i, r := range records {
+		if data, err = encode(data, r); err != nil {
+			return nil, reject(i, err)
+		}
 	}
-	v, err := jsonl.ParseValue(text)
-	switch {
-	case err == nil:
-		return v, nil
-	case strings.Contains(mediaType, "json"):
-		return v, fmt.Errorf("the reply is not JSON: %w", err)
+	return data, nil
+}
+
+// compact is JSON without white space.
+func (o Options) compact(records []*record.Record) ([]byte, error) {
+	data, err := appendAll(nil, records, func(dst []byte, r *record.Record) ([]byte, error) { return record.Nested(r).AppendJSON(append(dst, ',')) })
+	if err != nil {
+		return nil, err
 	}
-	return record.Text(string(data)), nil
+	if o.Single {
+		data = data[1:]
+	} else {
+		data = append(data, ']')
+		data[0] = '['
+	}
+	if o.Root == "" {
+		return data, nil
+	}
+	name, err := record.Text(o.Root).AppendJSON(nil)
+	return fmt.Appendf(nil, "{%s:%s}", name, data), err
+}
+
+// table has a column for each field that any of the records has.
+func table(records []*record.Record) ([]byte, error) {
+	var t csv.Table
+	for i, r := range records {
+		if i > 0 && r.Shape() == records[i-1].Shape() {
+			continue
+		}
+		for _, name := range r.Shape().Names() {
+			if !slices.Contains(t.Columns, name) {
+				t.Columns = append(t.Columns, name)
+			}
+		}
+	}
+	header, err := t.Header()
+	if err != nil {
+		return nil, reject(0, err)
+	}
+	return appendAll(header, records, t.Encoder())
+}
+
+func (o Options) document(syntax document.Syntax, records []*record.Record) (data []byte, err error) {
+	sequence, e := document.Sequence{Syntax: syntax}, &document.Envelope{Frames: syntax.Bare()}
+	if o.Single && o.Root == "" {
+		e.Frames = e.Frames[:1]
+	}
+	encode := syntax.Append
+	for i, r := range records {
+		if o.Envelope {
+			origin, err := document.OriginOf(r)
+			if err == nil {
+				e, err = origin.Envelope(syntax)
+			}
+			if err != nil {
+				return nil, err
+			}
+			encode = func(dst []byte, r *record.Record) ([]byte, error) { return origin.Append(dst, r, syntax) }
+		}
+		if data, err = sequence.Enter(data, e); err == nil {
+			data, err = encode(data, r)
+		}
+		if err != nil {
+			return nil, reject(i, err)
+		}
+	}
+	return sequence.Close(data), nil
 }

@@ -1,0 +1,61 @@
+package file
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/document"
+	"github.com/tranche/tranche/record"
+)
+
+// Revive implements [tranche.Reviver].
+func (s *source[T]) Revive(ctx context.Context, origin tranche.Origin, fields *record.Record) (none T, _ error) {
+	if s.unbound != nil {
+		return none, s.unbound
+	}
+	var head format.Head
+	known := json.Unmarshal(origin.Layout, &head) == nil
+	switch {
+	case format.IsDocument(head.Format):
+		return s.reviveInDocument(ctx, origin, fields)
+	case fields != nil:
+		return s.bind(format.RestoreTypes(fields, s.options.Types))
+	case !known:
+		return s.bind(nil, errors.New("the header that the raw text belongs to is not known; give the record's fields instead"))
+	}
+	codec, err := s.codec(head)
+	if err != nil {
+		return none, err
+	}
+	text := strings.TrimRight(origin.Raw, "\r\n")
+	if row, _ := codec.Split([]byte(text+"\n"), true); row.End < len(text) || row.Blank {
+		return s.bind(nil, errors.New("the raw text is not exactly one record"))
+	}
+	charset, _ := format.CharsetOf(s.options.Encoding)
+	return s.decode(codec.Decoder(1), text, charset)
+}
+
+func (s *source[T]) reviveInDocument(ctx context.Context, origin tranche.Origin, fields *record.Record) (none T, _ error) {
+	var stored document.Stored
+	if err := json.Unmarshal(origin.Layout, &stored); err != nil {
+		return none, err
+	}
+	d, err := revivedDocument(ctx, origin.File, func() (*document.Document, error) { return s.document(ctx, origin.File, stored.Format, "") })
+	if err != nil {
+		return none, err
+	}
+	place := d.Restore(stored)
+	claimEnvelope(ctx, func() (*document.Place, error) { return place, nil })
+	if fields == nil {
+		// Raw text may hold U+FFFD for bytes that meant nothing in an encoding which only the file declared.
+		return s.decodeAt(place, d.Decoder(1), strings.TrimSpace(origin.Raw), format.Charset{Legacy: origin.Raw == stored.Text})
+	}
+	if fields, err = format.RestoreTypes(fields, s.options.Types); err == nil {
+		place.Adopt(fields, stored.Text)
+	}
+	return s.bind(fields, err)
+}
