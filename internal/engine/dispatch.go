@@ -26,6 +26,8 @@ type dispatcher struct {
 	queue   []*request
 	flying  int
 	results chan *request
+	// started is closed once the latest request has had its first permit.
+	started chan struct{}
 	// trip is the position of the failure that exceeds the budget, and reach the one after the last record that was taken.
 	trip, reach int64
 	// failure is why no request is started any more.
@@ -34,7 +36,8 @@ type dispatcher struct {
 
 func (s *sender) run(ctx, intake context.Context, first bool, in <-chan *chunk, out chan<- *chunk, before tally) {
 	d := &dispatcher{sender: s, first: first, budget: noBudget, out: out, before: before, results: make(chan *request), trip: math.MaxInt64}
-	if first {
+	d.started = make(chan struct{})
+	if close(d.started); first {
 		d.budget = s.pass.budget
 	}
 	quit, giveUp := context.WithCancelCause(intake)
@@ -118,9 +121,10 @@ func (d *dispatcher) dispatch(ctx, quit context.Context) {
 			d.queue, r.rows = slices.Insert(d.queue, 0, &request{in: r.in, rows: r.rows[n:]}), r.rows[:n]
 			r.in.open++
 		}
-		d.flying++
+		ahead, started := d.started, make(chan struct{})
+		d.flying, d.started = d.flying+1, started
 		go func() {
-			r.err = guard(func() error { return d.send(ctx, quit, r) })
+			r.err = guard(func() error { return d.send(ctx, quit, r, ahead, started) })
 			d.results <- r
 		}()
 	}

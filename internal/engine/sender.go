@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -69,7 +70,10 @@ func (p *pass) openSenders(ctx context.Context) error {
 }
 
 // send makes a request until it is answered for good. Quit ends any wait, and ctx the request itself.
-func (s *sender) send(ctx, quit context.Context, r *request) error {
+// It asks for its first permit once ahead is closed, and then closes started, so that a stop leaves no gaps.
+func (s *sender) send(ctx, quit context.Context, r *request, ahead <-chan struct{}, started chan<- struct{}) error {
+	start := sync.OnceFunc(func() { <-ahead; close(started) })
+	defer start()
 	p, c := s.pass, r.in.chunk
 	members := make([]place, len(r.rows))
 	for i := range members {
@@ -83,8 +87,9 @@ func (s *sender) send(ctx, quit context.Context, r *request) error {
 	waits, release := untilEither(quit, p.Stop)
 	defer release()
 	return retrier{p.plan.Retry, waits, p.Log}.do(ctx, func() error {
+		<-ahead
 		done, err := s.await(quit, len(r.rows))
-		if err != nil {
+		if start(); err != nil {
 			return err
 		}
 		defer done()

@@ -1,0 +1,310 @@
+//go:build unix
+
+package cli
+
+import (
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+func TestWhatARequestHolds(t *testing.T) {
+	for keys, want := range map[string]string{
+		``:                                   `POST application/json [{"n":1},{"n":2}]`,
+		`per: record, method: put`:           "PUT application/json {\"n\":1}\nPUT application/json {\"n\":2}",
+		`body: "{items: map(records, #.n)}"`: `POST application/json {"items":[1,2]}`,
+		`format: jsonl`:                      "POST application/x-ndjson {\"n\":1}\n{\"n\":2}\n",
+		`per: record, method: GET`:           "GET  \nGET  ",
+		`per: record, body: "''", headers: {content-type: text/x}`: "POST text/x \nPOST text/x ",
+		`wrap: '{"data": ${body}}'`:                                `POST application/json {"data": [{"n":1},{"n":2}]}`,
+		`wrap: "<Body>${body}</Body>", root: all, element: one`:    "POST text/xml; charset=utf-8 <Body><all><one><n>1</n></one><one><n>2</n></one></all></Body>",
+	} {
+		t.Run(keys, func(t *testing.T) {
+			f := newFolder(t)
+			s := f.serve(nil)
+			f.job(2, `write: {http: {url: "${env.URL}", `+keys+`}}`)
+			f.run(0)
+			got := s.log(func(c call) string { return c.Method + " " + c.Header.Get("Content-Type") + " " + c.body })
+			f.same(strings.NewReplacer(">\n", ">", "  <", "<").Replace(got), want)
+			if c := s.seen()[0]; c.Header.Get("Tranche-Batch-Id") != "r" || len(c.Header.Get("Idempotency-Key")) != 32 || c.TransferEncoding != nil {
+				t.Errorf("the head is %v %v", c.Header, c.TransferEncoding)
+			}
+		})
+	}
+}
+
+func TestWhoseFaultAStatusIs(t *testing.T) {
+	for _, c := range []struct {
+		status          int
+		keys            string
+		exit, calls     int
+		written, failed int64
+	}{
+		{status: 400, calls: 5, written: 3, failed: 1},
+		{status: 422, calls: 5, written: 3, failed: 1},
+		{status: 413, calls: 5, written: 3, failed: 1},
+		{status: 404, keys: "fail_on: [404]", calls: 5, written: 3, failed: 1},
+		{status: 400, keys: "fail_on: []", exit: 1, calls: 1},
+		{status: 401, exit: 1, calls: 1},
+		{status: 404, exit: 1, calls: 1},
+		{status: 307, exit: 1, calls: 1},
+		{status: 408, exit: 1, calls: 3},
+		{status: 503, exit: 1, calls: 3},
+		{status: 503, keys: "retry_on: [404]", exit: 1, calls: 1},
+		{status: 400, keys: "retry_on: [4xx]", exit: 1, calls: 3},
+	} {
+		t.Run(fmt.Sprint(c.status, c.keys), func(t *testing.T) {
+			f := newFolder(t)
+			s := f.serve(func(w http.ResponseWriter, got call) {
+				if strings.Contains(got.body, "3") {
+					http.Error(w, "not three", c.status)
+				}
+			})
+			f.job(4, "max_failed: 1\n"+`write: {http: {url: "${env.URL}", `+c.keys+`}}`)
+			f.run(c.exit, "HTTP "+strconv.Itoa(c.status))
+			if f.counts(c.written, c.failed); len(s.seen()) != c.calls {
+				t.Errorf("the calls were\n%s", s.log(bodyOf))
+			}
+		})
+	}
+}
+
+func TestRetryAfterIsHonouredByAllRequests(t *testing.T) {
+	f := newFolder(t)
+	s := f.serve(func(w http.ResponseWriter, c call) {
+		if c.number == 1 {
+			w.Header().Set("Retry-After", "1")
+			w.WriteHeader(http.StatusTooManyRequests)
+		} else if c.number == 2 {
+			time.Sleep(300 * time.Millisecond)
+		}
+	})
+	f.job(4, "retry: {attempts: 1}\n"+`write: {http: {url: "${env.URL}", per: record, concurrency: 2}}`)
+	f.run(0)
+	if calls := s.seen(); len(calls) != 5 || calls[2].arrived.Sub(calls[0].arrived) < time.Second {
+		t.Error(s.log(func(c call) string { return c.arrived.String() }))
+	}
+}
+
+func TestErrorsInsideASuccessfulReply(t *testing.T) {
+	f := newFolder(t)
+	var short atomic.Bool
+	f.serve(func(w http.ResponseWriter, _ call) {
+		if short.Load() {
+			_, _ = io.WriteString(w, `{"items": [{"ok": true}]}`)
+		} else {
+			_, _ = io.WriteString(w, `{"items": [{"ok": true}, {"ok": false, "why": "sold out"}, {"ok": true}]}`)
+		}
+	})
+	f.job(3, "max_failed: 1\n"+`write: {http: {url: "${env.URL}", results: response.items, fail_if: "!result.ok"}}`)
+	short.Store(true)
+	f.run(1, "results gives 1 for a request of 3 records")
+	f.counts(0, 0)
+	short.Store(false)
+	f.run(0, "sold out")
+	if f.counts(2, 1); !strings.Contains(f.exits(0, "failures", "r"), `"record":{"n":2}`) {
+		t.Error("another record was blamed")
+	}
+}
+
+// Go's transport would send a request with an Idempotency-Key again by itself, outside the rate.
+func TestADroppedConnectionIsOneTry(t *testing.T) {
+	for _, keys := range []string{"method: POST", "method: GET", "method: DELETE, body: \"''\"", "method: POST, body: \"''\""} {
+		t.Run(keys, func(t *testing.T) {
+			f := newFolder(t)
+			s := f.serve(func(_ http.ResponseWriter, c call) {
+				if c.number > 1 {
+					panic(http.ErrAbortHandler)
+				}
+			})
+			f.job(2, "retry: {attempts: 1}\n"+`write: {http: {url: "${env.URL}", per: record, `+keys+`}}`)
+			if f.run(1, "gave up after attempt 1"); len(s.seen()) != 2 {
+				t.Errorf("%d requests", len(s.seen()))
+			}
+		})
+	}
+}
+
+func TestRepliesThatDoNotEnd(t *testing.T) {
+	f := newFolder(t)
+	f.serve(func(w http.ResponseWriter, c call) {
+		for err := error(nil); err == nil && c.Context().Err() == nil; {
+			_, err = w.Write(make([]byte, 1024))
+			if w.(http.Flusher).Flush(); c.URL.Path == "/stalled" {
+				<-c.Context().Done()
+			}
+		}
+	})
+	f.job(1, `write: {http: {url: "${env.URL}/stalled", timeout: 50ms}}`)
+	f.run(1, "no whole reply came within the timeout of 50ms")
+	f.job(1, `write: {http: {url: "${env.URL}/endless"}}`)
+	f.run(1, "larger than 16 MiB")
+	f.counts(0, 0)
+}
+
+func TestARecordsTextStaysText(t *testing.T) {
+	f := newFolder(t)
+	s := f.serve(nil)
+	f.job(0, "max_failed: -1\n"+`write: {http: {url: "${env.URL}/é/${a}/x?q=${a}", per: record, headers: {X-Note: "${b}"}, wrap: "<w a='${a}'>${body}</w>", body: "''"}}`)
+	f.write("in.jsonl", `{"a":"../<b>?c=d&e#f g%'","b":"ok"}
+{"a":"..","b":"ok"}
+{"a":"","b":"ok"}
+{"a":"x","b":"one\r\nX-Evil: two"}
+`)
+	f.run(0)
+	f.counts(1, 3)
+	f.same(s.log(func(c call) string { return c.RequestURI + " " + c.body }),
+		"/%C3%A9/..%2F%3Cb%3E%3Fc=d&e%23f%20g%25%27/x?q=..%2F%3Cb%3E%3Fc%3Dd%26e%23f%20g%25%27 <w a='../&lt;b&gt;?c=d&amp;e#f g%&#39;'></w>")
+
+	f.job(1, `write: {http: {url: "${env.URL}${n}/x", per: record}}`)
+	if said := f.exits(1, "run", "job.yaml"); !strings.Contains(said, "cannot be part of a URL's scheme or host") {
+		t.Error(said)
+	}
+}
+
+func TestSigningIn(t *testing.T) {
+	for keys, want := range map[string]string{
+		`auth: {bearer: "${env.SECRET}"}`:                      "Bearer hunter2",
+		`auth: {basic: {user: me, password: "${env.SECRET}"}}`: "Basic bWU6aHVudGVyMg==",
+	} {
+		t.Run(keys, func(t *testing.T) {
+			f := newFolder(t)
+			s := f.serve(func(w http.ResponseWriter, c call) { http.Error(w, "who is "+c.Header.Get("Authorization"), 403) })
+			f.env = append(f.env, "SECRET=hunter2")
+			f.job(1, `write: {http: {url: "${env.URL}", `+keys+`}}`)
+			if said := f.run(1, "HTTP 403 Forbidden: who is"); strings.Contains(said, want) {
+				t.Error(said)
+			}
+			f.same(s.log(func(c call) string { return c.Header.Get("Authorization") }), want)
+		})
+	}
+}
+
+func TestATokenIsRenewed(t *testing.T) {
+	f := newFolder(t)
+	var tokens, uses atomic.Int64
+	var banned atomic.Bool
+	f.serve(func(w http.ResponseWriter, c call) {
+		if user, secret, _ := c.BasicAuth(); c.URL.Path == "/token" && user == "me" && secret == "s" && strings.Contains(c.body, "scope=write") {
+			uses.Store(0)
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = fmt.Fprintf(w, `{"access_token": "t%d", "token_type": "bearer", "expires_in": 3600}`, tokens.Add(1))
+		} else if c.Header.Get("Authorization") != fmt.Sprint("Bearer t", tokens.Load()) || uses.Add(1) > 2 || banned.Load() {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	})
+	f.job(6, "retry: {attempts: 1}\n"+`write: {http: {url: "${env.URL}", per: record,
+    auth: {oauth2: {token_url: "${env.URL}/token", client_id: me, client_secret: s, scopes: [write]}}}}`)
+	banned.Store(true)
+	f.run(1, "HTTP 401")
+	banned.Store(false)
+	if f.run(0); tokens.Load() != 2+3 {
+		t.Errorf("%d tokens were fetched", tokens.Load())
+	}
+}
+
+func TestAServerMustBeTrusted(t *testing.T) {
+	f := newFolder(t)
+	s := f.newService(nil)
+	s.Config.ErrorLog, s.EnableHTTP2 = log.New(io.Discard, "", 0), true
+	s.StartTLS()
+	f.job(1, `write: {http: {url: "`+s.URL+`"}}`)
+	if said := f.run(1, "certificate"); strings.Contains(said, "trying again") {
+		t.Error(said)
+	}
+	f.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw})))
+	f.job(1, `write: {http: {url: "`+s.URL+`", tls: {ca: ca.pem}}}`)
+	f.run(0)
+	f.same(s.log(func(c call) string { return c.Proto + " " + c.body }), `HTTP/2.0 [{"n":1}]`)
+}
+
+func TestRepliesRejoinInOrder(t *testing.T) {
+	f := newFolder(t)
+	overtaken := make(chan struct{})
+	s := f.serve(func(w http.ResponseWriter, c call) {
+		switch c.URL.Path {
+		case "/1":
+			<-overtaken
+		case "/2":
+			w.WriteHeader(http.StatusNotFound)
+		case "/5":
+			close(overtaken)
+		}
+		_, _ = fmt.Fprintf(w, `{"price": %s.10}`, c.URL.Path[1:])
+	})
+	f.job(5, `max_failed: 1
+process:
+  - http: {url: "${env.URL}/${n}", method: GET, into: found, concurrency: 3, fail_on: 404}
+    if: n != 3
+write: {file: {path: out.jsonl}}`)
+	if f.exits(0, "run", "job.yaml", "--dry-run"); len(s.seen()) > 0 {
+		t.Error("a dry run made a call")
+	}
+	f.run(0)
+	f.same(f.read("out.jsonl"), `{"n":1,"found":{"price":1.10}}
+{"n":3}
+{"n":4,"found":{"price":4.10}}
+{"n":5,"found":{"price":5.10}}
+`)
+}
+
+func TestPagesGoOnWhereTheyStopped(t *testing.T) {
+	for _, next := range []string{"", `next: response.next`, `next: 'len(response.data.items) > 0 ? "?key=hunter2&page=" + string(page) : nil'`} {
+		t.Run(next, func(t *testing.T) {
+			f := newFolder(t)
+			var down atomic.Bool
+			s := f.serve(func(w http.ResponseWriter, c call) {
+				page, _ := strconv.Atoi(c.URL.Query().Get("page"))
+				link := fmt.Sprintf("/items?key=%s&page=%d", c.URL.Query().Get("key"), page+1)
+				switch {
+				case c.URL.Query().Get("key") != "hunter2" || page == 2 && down.Load():
+					w.WriteHeader(http.StatusBadRequest)
+				case page == 3:
+					_, _ = io.WriteString(w, `{"data": {"items": []}}`)
+				default:
+					w.Header().Set("Link", `</first>; rel="first", <`+link+`>; title="a, b"; rel=next`)
+					_, _ = fmt.Fprintf(w, `{"data": {"items": [{"n": %d}, {"n": %d}]}, "next": %q}`, 2*page, 2*page+1, link)
+				}
+			})
+			f.step(`read: {http: {url: "${env.URL}/items?key=hunter2", records: data/items, ` + next + "}}\nwrite: {file: {path: out.csv}}")
+			down.Store(true)
+			f.run(1, "HTTP 400")
+			if f.counts(4, 0); strings.Contains(f.read(".tranche/ledger.db")+f.read(".tranche/ledger.db-wal"), "hunter2") {
+				t.Error("the key is in the ledger")
+			}
+			down.Store(false)
+			f.run(0)
+			f.same(f.read("out.csv"), "n\n0\n1\n2\n3\n4\n5\n")
+			f.same(s.log(func(c call) string { return c.URL.Query().Get("page") }), "\n1\n2\n2\n3")
+		})
+	}
+}
+
+func TestPagesThatCannotBeRead(t *testing.T) {
+	for reply, says := range map[string]string{
+		`{"items": [], "next": "/"}`:     "read already",
+		`{"items": [], "next": "OTHER"}`: "the credentials must not go",
+		`{"results": []}`:                `nothing at "items"; it has "results"`,
+		`{"items": [{"n": 1}, {"n"`:      "not JSON",
+	} {
+		t.Run(says, func(t *testing.T) {
+			f := newFolder(t)
+			other := f.serve(nil)
+			f.serve(func(w http.ResponseWriter, _ call) {
+				w.Header().Set("Content-Type", "application/json")
+				_, _ = io.WriteString(w, strings.Replace(reply, "OTHER", other.URL, 1))
+			})
+			f.step(`read: {http: {url: "${env.URL}/", records: items, next: response.next}}`)
+			if f.run(1, says); len(other.seen()) > 0 {
+				t.Error("another host was called")
+			}
+		})
+	}
+}
