@@ -18,13 +18,27 @@ import (
 	"slices"
 )
 
-// workloads each set up a contest in the bench's folder.
-var workloads = map[string]func(context.Context, *bench) (contest, error){
-	"files":    filesContest,
-	"postgres": postgresLoad(false),
-	"refused":  postgresLoad(true),
-	"export":   postgresExport("        key: order_id\n"),
-	"spooled":  postgresExport(""),
+// workloads each measure something in the bench's folder, and print it.
+var workloads = map[string]workload{
+	"files":    against(filesContest),
+	"postgres": against(postgresLoad(false)),
+	"refused":  against(postgresLoad(true)),
+	"export":   against(postgresExport("        key: order_id\n")),
+	"spooled":  against(postgresExport("")),
+	"pace":     paces,
+}
+
+type workload func(ctx context.Context, b *bench, pairs int) error
+
+func against(setUp func(context.Context, *bench) (contest, error)) workload {
+	return func(ctx context.Context, b *bench, pairs int) error {
+		c, err := setUp(ctx, b)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("  %d rows, %d pairs\n", b.rows, pairs)
+		return c.run(ctx, b.dir, pairs)
+	}
 }
 
 // bench is a scratch folder with a tranche binary in it.
@@ -73,12 +87,8 @@ func run(name, parent string, rows, pairs int) error {
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}
-	c, err := workloads[name](ctx, b)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("%s: %d rows, %d pairs\n", name, rows, pairs)
-	return c.run(ctx, b.dir, pairs)
+	fmt.Println(name)
+	return workloads[name](ctx, b, pairs)
 }
 
 func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
