@@ -43,7 +43,11 @@ func eraseReader[T any](reader Reader[T], fields func(T) (*record.Record, error)
 		}
 		erased := &engine.Cut{
 			Records: engine.RecordsOf(cut.Len(), cut.Decode, fields), Cursor: cut.Cursor,
-			Origin: func(i int) engine.Origin { return engine.Origin(cut.Origin(i)) },
+			Origin:       func(i int) engine.Origin { return engine.Origin(cut.Origin(i)) },
+			Surroundings: func(int) []byte { return nil },
+		}
+		if surrounded, ok := cut.(interface{ Surroundings(int) []byte }); ok {
+			erased.Surroundings = surrounded.Surroundings
 		}
 		if sized, ok := cut.(interface{ Size() int }); ok {
 			erased.Size = sized.Size()

@@ -24,9 +24,9 @@ type fileOptions struct {
 	columns []option.Name
 }
 
-func fileKeys(path, separator, header, columns string) []option.Key[fileOptions] {
+func fileKeys(path, separator, header, columns string, more ...expression.Variable) []option.Key[fileOptions] {
 	return []option.Key[fileOptions]{
-		option.Of("path", option.Template(option.Run), path+" A name that ends in `.gz` or `.zst` is compressed.",
+		option.Of("path", option.Template(option.Run, more...), path+" A name that ends in `.gz` or `.zst` is compressed.",
 			func(o *fileOptions, t *expression.Template) { o.path = t }).Required(),
 		option.Of("format", option.Choice(format.Names()...), "Default: from the extension.", func(o *fileOptions, s string) { o.Format = s }),
 		option.Of("encoding", option.Text, "Such as `windows-1252` or `utf-16`. Default: UTF-8.", func(o *fileOptions, s string) { o.Encoding = s }),
@@ -61,12 +61,39 @@ var fileSourceKeys = option.Section[fileOptions]{Title: "`read: file`", Keys: ap
 	option.Of("max_record", option.Size, "The most that one record may take. Default: 16MiB.", func(o *fileOptions, n int) { o.MaxRecord = n }),
 )}
 
-var fileSinkKeys = option.Section[fileOptions]{Title: "`write: file`", Keys: fileKeys(
+var fileSinkKeys = option.Section[fileOptions]{Title: "`write: file`", Keys: append(fileKeys(
 	"The file to replace. Missing folders are created.",
 	"CSV: one character, or `\\t`. Default: a comma, or a tab for `.tsv`.",
 	"CSV: whether to write one. Default: true.",
 	"The fields to write, in order. Default: all, and for CSV those of the first record.",
+	chunkVariable),
+	option.Of("per", option.Choice("chunk"), "Writes a file for each chunk, with `${chunk.number}` in the path.", func(o *fileOptions, _ string) { o.PerChunk = true }),
+	option.Of("envelope", option.Bool, "XML and JSON: puts the records back into the document that they were read from.", func(o *fileOptions, b bool) { o.Envelope = b }),
+	option.Of("root", option.Text, "XML: the element around the records. Default: `records`. JSON: the member that holds their list. Default: none.",
+		func(o *fileOptions, s string) { o.Root = s }),
+	option.Of("element", option.Text, "XML: the element of a record. Default: `record`.", func(o *fileOptions, s string) { o.Element = s }),
 )}
+
+type chunkKey struct{}
+
+var chunkVariable = expression.Variable{Name: "chunk", Members: []string{"number"}, Member: func(ctx context.Context, _ string) (record.Value, error) {
+	number, _ := ctx.Value(chunkKey{}).(int64)
+	return record.Int(number), nil
+}}
+
+// numberPath gives the path its chunk's number, which it must use if and only if each chunk has a file.
+func (o *fileOptions) numberPath(given option.Given) {
+	switch numbered := slices.ContainsFunc(o.path.Variables, func(use expression.Use) bool { return use.Name == chunkVariable.Name }); {
+	case numbered && !given.Has("per"):
+		given["path"].Mistake("a path with chunk.number needs per: chunk")
+	case !numbered && o.PerChunk:
+		given["path"].Mistake("each chunk needs a name of its own; put ${chunk.number} in the path")
+	case numbered:
+		o.ChunkPath = func(ctx context.Context, chunk int64) (string, error) {
+			return o.Path(context.WithValue(ctx, chunkKey{}, chunk))
+		}
+	}
+}
 
 // read also returns the path, if it is known yet.
 func (o *fileOptions) read(keys option.Section[fileOptions], n option.Node, check func(format.Options, string) []format.OptionError) (path string) {
@@ -75,6 +102,7 @@ func (o *fileOptions) read(keys option.Section[fileOptions], n option.Node, chec
 		return ""
 	}
 	o.Path = func(ctx context.Context) (string, error) { return o.path.Render(ctx, nil, nil) }
+	o.numberPath(given)
 	path, _ = o.path.Constant()
 	if given.Has("format") && o.Format == "" {
 		path = "" // the extension was not meant to count

@@ -3,9 +3,10 @@ package file
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"log/slog"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -25,11 +26,17 @@ type draft[T any] struct {
 	stager  *stager[T]
 	state   state
 	charset format.Charset
-	log     *slog.Logger
+	// ctx is that of the attempt, which a draft does not outlive.
+	ctx     context.Context
+	redrive bool
 	// columns are fixed by the time that Begin succeeds, which holds fixing to set them.
 	fixing       sync.Mutex
 	columns      []string
 	emptyColumns func() []string
+
+	framing *framing // nil unless the file is a document
+	parts   *parts   // nil unless each chunk has a file
+	text    []byte
 
 	compressor compressor // nil for a plain file
 	compressed bytes.Buffer
@@ -42,8 +49,8 @@ type compressor interface {
 	Reset(io.Writer)
 }
 
-func newDraft[T any](ctx context.Context, s *stager[T], path string, at state) (d *draft[T], err error) {
-	d = &draft[T]{stager: s, state: at, columns: s.options.Columns, log: tranche.RunOf(ctx).Log}
+func newDraft[T any](ctx context.Context, s *stager[T], w tranche.Writing, path string, at state) (d *draft[T], err error) {
+	d = &draft[T]{stager: s, state: at, columns: s.options.Columns, ctx: ctx, redrive: w.Redrive > 0}
 	if at.Length > 0 || at.Columns != nil {
 		d.columns = at.Columns
 	}
@@ -56,6 +63,15 @@ func newDraft[T any](ctx context.Context, s *stager[T], path string, at state) (
 	}
 	if _, err := d.opening(d.columns); err != nil {
 		return nil, fmt.Errorf("%s: columns: %w", path, err)
+	}
+	if format.IsDocument(at.Output.Format) {
+		d.framing = newFraming(at.Output.Format, s.options, d.charset, at.Open)
+	}
+	if at.Output.PerChunk {
+		d.parts = &parts{w: w, target: func(chunk int64) (string, error) {
+			_, target, err := s.locate(ctx, w, chunk)
+			return target, err
+		}}
 	}
 	switch format.CompressionOf(path) {
 	case format.Gzip:
@@ -78,7 +94,7 @@ func (d *draft[T]) Begin(first T) error {
 	}
 	chosen := d.stager.options.Columns
 	if absent := slices.DeleteFunc(slices.Clone(chosen), func(name string) bool { return r.Shape().Index(name) >= 0 }); len(absent) > 0 {
-		d.log.Warn("the first record has no field for some columns", "file", d.state.Output.Target, "columns", absent)
+		tranche.RunOf(d.ctx).Log.Warn("the first record has no field for some columns", "file", d.state.Output.Target, "columns", absent)
 	}
 	if d.columns != nil || d.state.Output.Format != format.CSV {
 		return nil
@@ -124,12 +140,20 @@ func (d *draft[T]) encoder(columns []string) format.Encoder {
 }
 
 func (d *draft[T]) Encoder() func(dst []byte, v T) ([]byte, error) {
-	encode := d.encoder(d.columns)
+	encode, locate := d.encoder(d.columns), func(*record.Record) error { return nil }
+	if d.framing != nil {
+		e := d.framing.encoder(d.columns)
+		encode, locate = e.encode, e.locate
+	}
 	return func(dst []byte, v T) ([]byte, error) {
 		r, err := d.record(v)
-		if err == nil {
-			dst, err = encode(dst, r)
+		if err != nil {
+			return dst, tranche.Reject(err)
 		}
+		if err := locate(r); err != nil {
+			return dst, err
+		}
+		dst, err = encode(dst, r)
 		return dst, tranche.Reject(err)
 	}
 }
@@ -147,35 +171,70 @@ func (d *draft[T]) opening(columns []string) (text []byte, err error) {
 	return d.charset.Encode(text)
 }
 
-func (d *draft[T]) Append(_ int64, encoded []byte) error {
+func (d *draft[T]) Append(chunk int64, encoded []byte) error {
 	if len(encoded) == 0 {
 		return nil
 	}
-	return d.write(encoded, d.columns)
+	// The header goes out with the first record, so an empty draft is bound to nothing.
+	data, err := d.layOut(encoded, d.columns, d.parts != nil)
+	if err == nil && d.parts != nil {
+		data, err = d.parts.add(d.state, chunk, data)
+		d.state.Chunk = chunk
+	}
+	if err != nil {
+		return err
+	}
+	return d.extend(data, d.columns)
 }
 
-// write adds data. The header goes out with the first of it, so an empty draft is bound to nothing.
-func (d *draft[T]) write(data []byte, columns []string) error {
-	if d.state.Length == 0 {
-		opening, err := d.opening(columns)
-		if err != nil {
-			return fmt.Errorf("%s: %w", d.state.Output.Target, err)
-		}
-		data, d.state.Columns = append(opening, data...), columns
+// layOut returns the bytes that hold these records and, if they are the last, end the file.
+func (d *draft[T]) layOut(encoded []byte, columns []string, last bool) (data []byte, err error) {
+	if data = d.text[:0]; d.state.Length == 0 || d.parts != nil {
+		var opening []byte
+		opening, err = d.opening(columns)
+		data = append(data, opening...)
 	}
-	if d.compressor != nil {
-		d.compressed.Reset()
-		d.compressor.Reset(&d.compressed)
-		if _, err := d.compressor.Write(data); err != nil {
-			return err
-		}
-		if err := d.compressor.Close(); err != nil {
-			return err
-		}
-		data = d.compressed.Bytes()
+	switch {
+	case err != nil || len(encoded) == 0:
+	case d.framing != nil:
+		data, err = d.framing.join(data, encoded)
+	case len(data) == 0:
+		return d.compress(encoded)
+	default:
+		data = append(data, encoded...)
 	}
+	if err == nil && last && d.framing != nil {
+		data, err = d.framing.finish(d.ctx, data, d.redrive)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", d.state.Output.Target, err)
+	}
+	d.text = data
+	return d.compress(data)
+}
+
+func (d *draft[T]) compress(data []byte) ([]byte, error) {
+	if d.compressor == nil {
+		return data, nil
+	}
+	d.compressed.Reset()
+	d.compressor.Reset(&d.compressed)
+	_, err := d.compressor.Write(data)
+	if err == nil {
+		err = d.compressor.Close()
+	}
+	return d.compressed.Bytes(), err
+}
+
+func (d *draft[T]) extend(data []byte, columns []string) error {
 	if _, err := d.WriteAt(data, d.state.Length); err != nil {
 		return unwritable(d.state.Output.Target, err)
+	}
+	if d.state.Length == 0 {
+		d.state.Columns = columns
+	}
+	if d.framing != nil {
+		d.state.Open = d.framing.Rest()
 	}
 	d.state.Length += int64(len(data))
 	d.state.Sum = d.state.Sum.with(data)
@@ -193,17 +252,53 @@ func (d *draft[T]) State() []byte {
 	return marshal(at)
 }
 
-func (d *draft[T]) Sync() error { return unwritable(d.state.Output.Target, d.temp.Sync()) }
+func (d *draft[T]) Sync() (err error) {
+	target := d.state.Output.Target
+	if d.parts != nil {
+		err = d.parts.sync(filepath.Dir(target))
+	}
+	if err == nil {
+		err = d.temp.Sync()
+	}
+	return unwritable(target, err)
+}
 
-// Seal gives a file without records its header, and makes it a valid archive.
+// Release shows the files of the chunks that are committed.
+func (d *draft[T]) Release(committed []byte) error {
+	if d.parts == nil || committed == nil {
+		return nil
+	}
+	list, err := parseState(committed)
+	if err != nil {
+		return err
+	}
+	return d.parts.release(list)
+}
+
+// Seal ends a document, gives a file without records its header, and makes it a valid archive.
 func (d *draft[T]) Seal() error {
+	if d.parts != nil {
+		d.parts.warnOfLeftovers(d.ctx, d.state.Chunk)
+		return nil
+	}
 	// The last chance to refuse with nothing published.
-	if _, err := replaced(d.state.Output.Target); err != nil || d.state.Length > 0 {
+	if _, err := replaced(d.state.Output.Target); err != nil || d.state.Length > 0 && d.framing == nil {
 		return err
 	}
 	columns := d.stager.options.Columns
 	if columns == nil && d.state.Output.Format == format.CSV {
 		columns = d.emptyColumns()
 	}
-	return d.write(nil, columns)
+	data, err := d.layOut(nil, columns, true)
+	if err != nil {
+		return err
+	}
+	return d.extend(data, columns)
+}
+
+func (d *draft[T]) Close() error {
+	if d.parts != nil {
+		return errors.Join(d.parts.close(), d.temp.Close())
+	}
+	return d.temp.Close()
 }

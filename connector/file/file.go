@@ -1,5 +1,5 @@
-// Package file reads and writes CSV, JSON Lines and plain lines, compressed if
-// the name ends in .gz or .zst.
+// Package file reads and writes CSV, JSON Lines, XML, JSON and plain lines,
+// compressed if the name ends in .gz or .zst.
 //
 // A source resumes at a byte offset, as long as the bytes before it are the
 // same. A sink gets each record exactly once, and its file appears only when it is whole.
@@ -35,6 +35,17 @@ func CSV[T any](path string, opts ...Option) tranche.Source[T] {
 // JSONL is [Read] for JSON Lines, whatever the extension.
 func JSONL[T any](path string, opts ...Option) tranche.Source[T] {
 	return newSource[T](path, format.JSONL, opts)
+}
+
+// XML is [Read] for a document whose records are the root's children, or the elements at [Records].
+// An attribute is the field @name, and text beside attributes is #text.
+func XML[T any](path string, opts ...Option) tranche.Source[T] {
+	return newSource[T](path, format.XML, opts)
+}
+
+// JSON is [Read] for a document whose records are the objects of a list: the root, or the one at [Records].
+func JSON[T any](path string, opts ...Option) tranche.Source[T] {
+	return newSource[T](path, format.JSON, opts)
 }
 
 // Lines is [Read] for text in which each line is a record with the one field "line".

@@ -8,7 +8,7 @@ import (
 // Option changes how a file is read or written. A wrong one fails the step when it starts.
 type Option func(*format.Options)
 
-// Format names the format where the extension does not: "csv", "jsonl" or "lines".
+// Format names the format where the extension does not: "csv", "jsonl", "json", "xml" or "lines".
 func Format(name string) Option { return func(o *format.Options) { o.Format = name } }
 
 // Separator sets the ASCII character between a table's fields. Without it, a
@@ -29,6 +29,32 @@ func Encoding(name string) Option { return func(o *format.Options) { o.Encoding 
 
 // MaxRecord sets the most bytes that a source's record may take. The default is 16 MiB.
 func MaxRecord(bytes int) Option { return func(o *format.Options) { o.MaxRecord = bytes } }
+
+// Records sets the path below a document's root, such as "ORDERS/ORDER" in XML or "data/items" in JSON.
+func Records(path string) Option { return func(o *format.Options) { o.Records = path } }
+
+// Carry adds a value from around a document's records to each, as the named field.
+// The path starts at the root, as in "/ID", or at the record, as in "../Id".
+func Carry(name, path string) Option {
+	return func(o *format.Options) { o.Carry = append(o.Carry, format.Carry{Name: name, Path: path}) }
+}
+
+// Lists names the XML elements that are a list even when there is only one, as a slice needs them to be.
+func Lists(names ...string) Option { return func(o *format.Options) { o.Lists = names } }
+
+// Root names what a sink puts around all records: an XML element, by default
+// "records", or the one member of a JSON object, in place of a bare list.
+func Root(name string) Option { return func(o *format.Options) { o.Root = name } }
+
+// Element names the XML element that a sink writes for each record. The default is "record".
+func Element(name string) Option { return func(o *format.Options) { o.Element = name } }
+
+// Envelope makes a sink put its records back into the document that they were read from. They must be of type *record.Record.
+func Envelope() Option { return func(o *format.Options) { o.Envelope = true } }
+
+// PerChunk makes a sink write a file for each chunk, which appears when the chunk is committed.
+// In the path, {chunk} stands for its number, from 1.
+func PerChunk() Option { return func(o *format.Options) { o.PerChunk = true } }
 
 // Type says what a source's field converts to, and how it is spelled.
 type Type struct {

@@ -20,6 +20,9 @@ func (s *stager[T]) Publish(ctx context.Context, w tranche.Writing, sealed []byt
 	if err := held(ctx, w); err != nil {
 		return err
 	}
+	if at.Output.PerChunk {
+		return publishParts(w, at)
+	}
 	target := at.Output.Target
 	if err = at.rename(w.FS); errors.Is(err, fs.ErrNotExist) {
 		if err = nil; !at.published() {
@@ -31,7 +34,7 @@ func (s *stager[T]) Publish(ctx context.Context, w tranche.Writing, sealed []byt
 		err = w.FS.SyncDir(filepath.Dir(target))
 	}
 	if err == nil {
-		err = sweep(w, target, w.Epoch, "")
+		err = sweepAll(w, target, w.Epoch)
 	}
 	return unwritable(target, err)
 }
@@ -73,5 +76,5 @@ func (s *stager[T]) Discard(ctx context.Context, w tranche.Writing, committed []
 	if err != nil {
 		return err
 	}
-	return sweep(w, at.Output.Target, w.Epoch, "")
+	return sweepAll(w, at.Output.Target, w.Epoch)
 }

@@ -1,16 +1,19 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/document"
 )
 
 type stager[T any] struct{ endpoint[T] }
@@ -31,6 +34,13 @@ type state struct {
 	Sum    checksum `json:"sum,string"`
 	// Columns are those of the rows written so far, or of the first that was offered.
 	Columns []string `json:"columns,omitempty"`
+	// Open is what a document's latest record stands in.
+	Open *document.Envelope `json:"open,omitempty"`
+	// Chunk is the latest that got a file of its own.
+	Chunk int64 `json:"chunk,omitempty"`
+
+	// beside, if set, is the file whose folder has Temp.
+	beside string
 }
 
 // output is the options that a draft's bytes depend on.
@@ -40,9 +50,15 @@ type output struct {
 	Separator byte   `json:"separator,omitempty"`
 	NoHeader  bool   `json:"no_header,omitempty"`
 	Encoding  string `json:"encoding,omitempty"`
+	Root      string `json:"root,omitempty"`
+	Element   string `json:"element,omitempty"`
+	Envelope  bool   `json:"envelope,omitempty"`
+	// With PerChunk the draft is a list of [parts], and Target is the first chunk's.
+	PerChunk bool `json:"per_chunk,omitempty"`
 }
 
-func (s state) tempPath() string { return filepath.Join(filepath.Dir(s.Output.Target), s.Temp) }
+func (s state) folder() string   { return filepath.Dir(cmp.Or(s.beside, s.Output.Target)) }
+func (s state) tempPath() string { return filepath.Join(s.folder(), s.Temp) }
 
 func parseState(data []byte) (s state, err error) {
 	if json.Unmarshal(data, &s) != nil || s.Version != stateVersion || !isTemp(s.Temp) || s.Length < 0 {
@@ -64,25 +80,53 @@ func (s state) change(now output, columns []string) string {
 		return "header"
 	case was.Encoding != now.Encoding:
 		return "encoding"
+	case was.Root != now.Root:
+		return "root"
+	case was.Element != now.Element:
+		return "element"
+	case was.Envelope != now.Envelope:
+		return "envelope"
+	case was.PerChunk != now.PerChunk:
+		return "per"
 	case (columns != nil || was.Format != format.CSV) && !slices.Equal(s.Columns, columns):
 		return "columns"
 	}
 	return ""
 }
 
-// output checks the options and works out where this pass writes.
-func (s *stager[T]) output(ctx context.Context, w tranche.Writing) (path string, out output, err error) {
-	if path, err = s.resolve(ctx); err != nil {
-		return "", out, err
+// chunkMark stands for a chunk's number in a path.
+const chunkMark = "{chunk}"
+
+// locate returns the path that this pass writes a chunk to, and the file behind it.
+func (s *stager[T]) locate(ctx context.Context, w tranche.Writing, chunk int64) (path, target string, err error) {
+	e := s.endpoint
+	if o := s.options; o.ChunkPath != nil {
+		e.options.Path = func(ctx context.Context) (string, error) { return o.ChunkPath(ctx, chunk) }
+	} else if o.PerChunk {
+		e.path = strings.ReplaceAll(e.path, chunkMark, strconv.FormatInt(chunk, 10))
 	}
-	stem, extension, compression := format.SplitName(path)
-	if w.Redrive > 0 {
+	if path, err = e.resolve(ctx); err != nil {
+		return "", "", err
+	}
+	if stem, extension, compression := format.SplitName(path); w.Redrive > 0 {
 		path = fmt.Sprintf("%s.redrive-%d%s%s", stem, w.Redrive, extension, compression)
 	}
-	if out.Target, err = targetOf(path); err != nil {
+	target, err = targetOf(path)
+	return path, target, err
+}
+
+// output checks the options and works out where this pass writes.
+func (s *stager[T]) output(ctx context.Context, w tranche.Writing) (path string, out output, err error) {
+	if path, out.Target, err = s.locate(ctx, w, 1); err != nil {
 		return "", out, err
 	}
 	o := s.options
+	if o.PerChunk {
+		if _, second, _ := s.locate(ctx, w, 2); second == out.Target {
+			return "", out, sameTarget(path)
+		}
+	}
+	stem, extension, _ := format.SplitName(path)
 	if err := joinMistakes(path, o.CheckWrite(stem+extension)); err != nil {
 		return "", out, err
 	}
@@ -95,6 +139,7 @@ func (s *stager[T]) output(ctx context.Context, w tranche.Writing) (path string,
 	}
 	out.Format, _ = o.FormatOf(stem + extension)
 	out.Separator, out.NoHeader = o.SeparatorByte(), o.NoHeader
+	out.Root, out.Element, out.Envelope, out.PerChunk = o.Root, o.Element, o.Envelope, o.PerChunk
 	if charset, _ := format.CharsetOf(o.Encoding); charset.Encoding != nil {
 		out.Encoding = strings.ToLower(o.Encoding)
 	}
@@ -130,17 +175,22 @@ func (s *stager[T]) Open(ctx context.Context, w tranche.Writing, committed []byt
 		case option == "":
 			at.Columns = was.Columns
 		case was.Output.Target != out.Target:
-			if err := sweep(w, was.Output.Target, w.Epoch-1, ""); err != nil {
+			if err := sweepAll(w, was.Output.Target, w.Epoch-1); err != nil {
 				return nil, err
 			}
 		}
 	}
-	d, err := newDraft(ctx, s, path, at)
+	d, err := newDraft(ctx, s, w, path, at)
 	if err != nil {
 		return nil, err
 	}
 	if d.temp, err = openTemp(ctx, w, &d.state); err != nil {
 		return nil, unwritable(out.Target, err)
+	}
+	if d.parts != nil {
+		if err := d.parts.resume(d.state); err != nil {
+			return nil, errors.Join(err, d.Close())
+		}
 	}
 	return d, nil
 }

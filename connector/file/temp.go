@@ -16,8 +16,10 @@ import (
 
 const tempPrefix, tempSuffix = ".tranche-", ".tmp"
 
+func draftPrefix(key string) string { return tempPrefix + key + "-" }
+
 func tempName(key string, epoch int64) string {
-	return fmt.Sprintf("%s%s-%d%s", tempPrefix, key, epoch, tempSuffix)
+	return fmt.Sprintf("%s%d%s", draftPrefix(key), epoch, tempSuffix)
 }
 
 func isTemp(name string) bool {
@@ -52,7 +54,7 @@ func openTemp(ctx context.Context, w tranche.Writing, at *state) (t *temp, err e
 		return nil, err
 	}
 	// The committed file stays even if it was copied: the ledger still names it.
-	if err := sweep(w, at.Output.Target, w.Epoch-1, committed.Temp); err != nil {
+	if err := sweep(w, at.Output.Target, w.Epoch-1, committed.Temp, draftPrefix(w.Key)); err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
 	return t, nil
@@ -86,12 +88,8 @@ func reclaim(ctx context.Context, w tranche.Writing, at state) (*temp, error) {
 
 // create makes this epoch's own file, with the committed bytes in it.
 func create(ctx context.Context, w tranche.Writing, at, committed state) (*temp, error) {
-	perm := fs.FileMode(0o666)
-	if old, _ := replaced(at.Output.Target); old != nil {
-		perm = old.Mode().Perm() | 0o600
-	}
 	path := at.tempPath()
-	f, err := w.FS.OpenFile(path, os.O_WRONLY|os.O_CREATE, perm)
+	f, err := w.FS.OpenFile(path, os.O_WRONLY|os.O_CREATE, permissions(at.Output.Target))
 	if err != nil {
 		return nil, err
 	}
@@ -120,6 +118,14 @@ func create(ctx context.Context, w tranche.Writing, at, committed state) (*temp,
 		return nil, err
 	}
 	return t, nil
+}
+
+// permissions returns those of a draft, which must show no more than the file that it will replace.
+func permissions(target string) fs.FileMode {
+	if old, _ := replaced(target); old != nil {
+		return old.Mode().Perm() | 0o600
+	}
+	return 0o666
 }
 
 func held(ctx context.Context, w tranche.Writing) error {
@@ -152,9 +158,17 @@ func (s state) lost(how string) error {
 	return fmt.Errorf("%s, which holds the committed part of %s, %s; restore it, or start again with --new", s.tempPath(), filepath.Base(s.Output.Target), how)
 }
 
-// sweep removes the files of w.Key beside target, up to an epoch and but for one.
+// sweepAll removes the files of w.Key beside target, up to an epoch.
+func sweepAll(w tranche.Writing, target string, upTo int64) error {
+	if err := sweep(w, target, upTo, "", partPrefix(w.Key)); err != nil {
+		return err
+	}
+	return sweep(w, target, upTo, "", draftPrefix(w.Key))
+}
+
+// sweep removes the files with a prefix beside target, up to an epoch and but for one.
 // The bound keeps an owner that wakes in the middle of it off its successor's file.
-func sweep(w tranche.Writing, target string, upTo int64, keep string) error {
+func sweep(w tranche.Writing, target string, upTo int64, keep, prefix string) error {
 	dir := filepath.Dir(target)
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -162,7 +176,8 @@ func sweep(w tranche.Writing, target string, upTo int64, keep string) error {
 	}
 	removed := false
 	for _, entry := range entries {
-		number, ours := strings.CutPrefix(entry.Name(), tempPrefix+w.Key+"-")
+		number, ours := strings.CutPrefix(entry.Name(), prefix)
+		number, _, _ = strings.Cut(number, "-")
 		epoch, _ := strconv.ParseInt(strings.TrimSuffix(number, tempSuffix), 10, 64)
 		if !ours || epoch > upTo || entry.Name() == keep {
 			continue

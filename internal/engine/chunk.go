@@ -120,17 +120,22 @@ func (c *chunk) where(record int) string {
 // failure returns what the ledger keeps of a failed record.
 func (c *chunk) failure(pass ledger.Pass, record int, s *slot, sinks []Node) ledger.Failure {
 	var f ledger.Failure
+	fields := c.cut.asRead(record)
 	if c.cut.earlier != nil {
 		f, f.Taken = c.cut.earlier[record], nil
 	} else {
 		origin := c.cut.Origin(record)
 		f = ledger.Failure{
 			Step: pass.Step, Place: ledger.Place{Part: pass.Part, Record: c.start + int64(record)},
-			File: origin.File, Line: origin.Line, Raw: []byte(origin.Raw), Layout: origin.Layout,
+			File: origin.File, Line: origin.Line, Raw: []byte(origin.Raw),
+			Layout: c.cut.Surroundings(record),
+		}
+		if f.Layout == nil && fields == nil {
+			f.Layout = origin.Layout
 		}
 	}
-	if fields := c.cut.asRead(record); fields != nil {
-		f.Fields, f.Raw, f.Layout = fields, nil, nil
+	if fields != nil {
+		f.Fields, f.Raw = fields, nil
 	}
 	f.Node, f.Error = s.failure.node, s.failure.message
 	for i, sink := range sinks {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"slices"
 
 	"github.com/tranche/tranche/internal/ledger"
 )
@@ -25,6 +26,10 @@ func (p *pass) openFailures() (*Reader, error) {
 		}
 		if len(page) == 0 {
 			return nil, io.EOF
+		}
+		// As in the first reading, no cut spans two files, whose envelopes may differ.
+		if other := slices.IndexFunc(page, func(f ledger.Failure) bool { return f.File != page[0].File }); other >= 0 {
+			page = page[:other]
 		}
 		start := query.From
 		query.From = page[len(page)-1].Place.Next()

@@ -33,6 +33,8 @@ type Cut struct {
 	Progress float64
 	Cursor   func(n int) []byte
 	Origin   func(i int) Origin
+	// Surroundings is set outside a redrive, and may return nil.
+	Surroundings func(i int) []byte
 	// Journal is set along with [Reader.Replay].
 	Journal func() ([]byte, error)
 

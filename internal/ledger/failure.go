@@ -28,7 +28,7 @@ type Failure struct {
 	Line  int64
 	Error string
 	// Fields is the record as it was read, in the binary form of package record.
-	// It is nil if the record did not decode; then Raw and Layout stand in.
+	// It is nil if the record did not decode; then Raw stands in. Layout is what its source needs to revive it.
 	Fields, Raw, Layout []byte
 	// Taken names the sinks that have the record all the same.
 	Taken []string

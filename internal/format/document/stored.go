@@ -1,6 +1,8 @@
 package document
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -53,7 +55,7 @@ func (d *Document) Restore(s Stored) *Place {
 	inFile := p.around
 	p.around = func() (*Envelope, error) {
 		if s.Envelope == nil {
-			return inFile()
+			return p.whole()
 		}
 		return s.Envelope, nil
 	}
@@ -62,7 +64,11 @@ func (d *Document) Restore(s Stored) *Place {
 	}
 	p.whole = sync.OnceValues(func() (*Envelope, error) {
 		e, err := inFile()
-		if err == nil && s.Envelope != nil && !slices.EqualFunc(e.Frames, s.Envelope.Frames, func(a, b *Frame) bool { return a.Sum == b.Sum }) {
+		switch {
+		case err != nil:
+		case s.Envelope == nil:
+			err = d.find(s)
+		case !slices.EqualFunc(e.Frames, s.Envelope.Frames, func(a, b *Frame) bool { return a.Sum == b.Sum }):
 			err = errChanged
 		}
 		if err != nil {
@@ -71,6 +77,21 @@ func (d *Document) Restore(s Stored) *Place {
 		return e, nil
 	})
 	return p
+}
+
+// find checks that the document still has a record under the same parent.
+func (d *Document) find(s Stored) error {
+	found, w := errors.New("found"), d.Walk(State{})
+	err := d.Read(w, func(e Event, text string) error {
+		if e.Role == Record && text[e.Start:e.End] == s.Text && slices.Equal(w.Counts[:len(w.Open)], s.Numbers) {
+			return found
+		}
+		return nil
+	})
+	if errors.Is(err, found) {
+		return nil
+	}
+	return cmp.Or(err, errChanged)
 }
 
 // Adopt makes fields, which may have been edited, the record that was read from text.
