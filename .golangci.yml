@@ -25,7 +25,7 @@ linters:
           files: ["**/record/*.go", "**/internal/core/*.go", "**/internal/nearest/*.go", "!$test"]
           deny: [{pkg: github.com/tranche/tranche, desc: the ground floor imports no other room}]
         parts:
-          files: ["**/internal/ledger/**", "**/internal/expression/**", "**/internal/format/**", "**/internal/bind/**", "**/internal/database/**", "**/internal/pg/**", "!$test"]
+          files: ["**/internal/ledger/**", "**/internal/expression/**", "**/internal/format/**", "**/internal/bind/**", "**/internal/database/**", "**/internal/pg/**", "**/internal/httpcall/**", "**/internal/child/**", "!$test"]
           list-mode: lax
           deny: [{pkg: github.com/tranche/tranche, desc: imports point down}]
           allow:
@@ -35,13 +35,14 @@ linters:
             - github.com/tranche/tranche/internal/format
             - github.com/tranche/tranche/internal/database
         engine:
-          files: ["**/internal/engine/**", "**/internal/flow/**", "!$test"]
+          files: ["**/internal/pace/**", "**/internal/engine/**", "**/internal/flow/**", "!$test"]
           list-mode: lax
           deny: [{pkg: github.com/tranche/tranche, desc: imports point down}]
           allow:
             - github.com/tranche/tranche/record
             - github.com/tranche/tranche/internal/core
             - github.com/tranche/tranche/internal/ledger
+            - github.com/tranche/tranche/internal/pace
             - github.com/tranche/tranche/internal/engine
         root:
           files: ["${config-path}/*.go", "!$test"]
