@@ -7,4 +7,6 @@ import (
 )
 
 // connectors lists what a job file can name besides files.
-func connectors() []jobfile.Connector { return []jobfile.Connector{sqljob.Connector(), httpjob.Connector()} }
+func connectors() []jobfile.Connector {
+	return []jobfile.Connector{sqljob.Connector(), httpjob.Connector()}
+}

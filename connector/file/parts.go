@@ -168,10 +168,13 @@ func (p *parts) release(list state) error {
 		if err := settle(filepath.Dir(own.Output.Target)); err != nil {
 			return err
 		}
-		if _, err := os.Stat(own.tempPath()); errors.Is(err, fs.ErrNotExist) {
-			return nil
+		err := own.rename(p.w.FS)
+		if errors.Is(err, fs.ErrNotExist) {
+			if _, gone := os.Stat(own.tempPath()); errors.Is(gone, fs.ErrNotExist) {
+				return nil // an earlier attempt has shown it, perhaps only just now
+			}
 		}
-		return unwritable(own.Output.Target, own.rename(p.w.FS))
+		return unwritable(own.Output.Target, err)
 	})
 	if err != nil || p.released == list.Length {
 		return err
@@ -189,7 +192,12 @@ func publishParts(w tranche.Writing, list state) error {
 			return err
 		}
 	}
-	return unwritable(list.Output.Target, sweepAll(w, list.Output.Target, w.Epoch))
+	err := sweepAll(w, list.Output.Target, w.Epoch)
+	if err == nil {
+		// An earlier attempt may have died between removing the list and its sync.
+		err = w.FS.SyncDir(list.folder())
+	}
+	return unwritable(list.Output.Target, err)
 }
 
 // warnOfLeftovers tells of the file after the last, which an earlier and longer run wrote.

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/tranche/tranche"
@@ -53,12 +54,14 @@ func TestSourceSuite(t *testing.T) {
 }
 
 func TestSinkSuite(t *testing.T) {
-	for _, name := range []string{"new/folder/out.csv", "out.jsonl.gz", "out.csv.zst"} {
-		t.Run(name, func(t *testing.T) {
+	for _, name := range []string{"new/folder/out.csv", "out.jsonl.gz", "out.csv.zst", "out.xml", "out.json.gz", "out-{chunk}.csv.gz", "out-{chunk}.json"} {
+		// The temporary folder is named after the test, and must not have the mark too.
+		t.Run(strings.ReplaceAll(name, "{chunk}", "N"), func(t *testing.T) {
 			t.Parallel()
+			perChunk := strings.Contains(name, "{chunk}")
 			records := append([]suiteItem{{0, "not UTF-8: \xff"}}, suiteItems...)
 			tranchetest.Sink(t, tranchetest.SinkCase[suiteItem]{
-				Records: records, Refused: []int{0}, Whole: true,
+				Records: records, Refused: []int{0}, Whole: !perChunk,
 				New: func(t *testing.T) (tranche.Sink[suiteItem], func() ([]suiteItem, error)) {
 					path := filepath.Join(t.TempDir(), name)
 					t.Cleanup(func() {
@@ -66,6 +69,17 @@ func TestSinkSuite(t *testing.T) {
 							t.Errorf("left behind: %v", left)
 						}
 					})
+					if perChunk {
+						return file.Write[suiteItem](path, file.PerChunk()), func() (all []suiteItem, _ error) {
+							for _, chunk := range []string{"1", "2", "3"} {
+								items, err := suiteRead(t, strings.ReplaceAll(path, "{chunk}", chunk))
+								if all = append(all, items...); err != nil {
+									return nil, err
+								}
+							}
+							return all, nil
+						}
+					}
 					return file.Write[suiteItem](path), func() ([]suiteItem, error) { return suiteRead(t, path) }
 				},
 			})
