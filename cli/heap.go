@@ -23,6 +23,6 @@ var roomyHeap = sync.OnceFunc(func() {
 func paceCollector(struct{}) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(int(max(100, 100*headroom/max(live[0].Value.Uint64(), 4<<20))))
+	debug.SetGCPercent(int(max(50, 100*headroom/max(live[0].Value.Uint64(), 4<<20))))
 	runtime.AddCleanup(new(*byte), paceCollector, struct{}{})
 }

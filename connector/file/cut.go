@@ -46,7 +46,7 @@ func (c *cut[T]) Len() int { return len(c.rows) }
 func (c *cut[T]) Size() int {
 	values, text := len(c.file.head.Names)+format.Spare, len(c.data)
 	if c.file.document != nil {
-		text *= 4
+		text *= 5
 	}
 	return text + len(c.rows)*(values*int(unsafe.Sizeof(record.Value{}))+int(unsafe.Sizeof(row{})))
 }
