@@ -46,7 +46,7 @@ func (c *cut[T]) Len() int { return len(c.rows) }
 func (c *cut[T]) Size() int {
 	values, text := len(c.file.head.Names)+format.Spare, len(c.data)
 	if c.file.document != nil {
-		text *= 5
+		text *= 7 // nested fields, and a copy of them to find changes by
 	}
 	return text + len(c.rows)*(values*int(unsafe.Sizeof(record.Value{}))+int(unsafe.Sizeof(row{})))
 }
