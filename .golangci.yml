@@ -42,6 +42,7 @@ linters:
             - github.com/tranche/tranche/record
             - github.com/tranche/tranche/internal/core
             - github.com/tranche/tranche/internal/ledger
+            - github.com/tranche/tranche/internal/nearest
             - github.com/tranche/tranche/internal/pace
             - github.com/tranche/tranche/internal/engine
         root:
@@ -52,6 +53,7 @@ linters:
             - github.com/tranche/tranche/record
             - github.com/tranche/tranche/internal/core
             - github.com/tranche/tranche/internal/bind
+            - github.com/tranche/tranche/internal/format/jsonl
             - github.com/tranche/tranche/internal/ledger
             - github.com/tranche/tranche/internal/engine
             - github.com/tranche/tranche/internal/flow

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/tranche/tranche/internal/engine"
@@ -17,10 +18,20 @@ type Run struct {
 	Params  map[string]string
 	// Steps are the run's steps as they stood when the current one began.
 	Steps []StepReport
+	// Ending is set for a task of [Job.Finally], to the report as of the ending that it is called for.
+	Ending *Report
 	// Preview is set in a [Preview], where nothing may be changed.
 	Preview bool
 	// Log is never nil.
 	Log *slog.Logger
+}
+
+// Step returns one of the Steps, or the zero value. Only those that the current step needs, directly or not, are sure to have ended.
+func (r Run) Step(name string) StepReport {
+	if i := slices.IndexFunc(r.Steps, func(s StepReport) bool { return s.Name == name }); i >= 0 {
+		return r.Steps[i]
+	}
+	return StepReport{}
 }
 
 type runKey struct{}
@@ -55,7 +66,7 @@ type Place struct {
 // [Sink.When], is being called for, or of a request's first. Ask during the call.
 func PlaceOf(ctx context.Context) Place { return Place(engine.PlaceOf(ctx)) }
 
-// KeyOf returns the idempotency key of a stage's call or a [Sender]'s request, or
+// KeyOf returns the idempotency key of a stage's call, a task's or a [Sender]'s request, or
 // "" outside one. A repeat has the same key, in any attempt, and no other call has
 // it. A record that stopped the step by being refused gets a new one. Ask during the call.
 func KeyOf(ctx context.Context) string { return engine.KeyOf(ctx) }

@@ -3,6 +3,7 @@ package tranche
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"log/slog"
 
 	"github.com/tranche/tranche/internal/flow"
@@ -15,10 +16,13 @@ type Ledger = ledger.Handle
 
 // Engine runs jobs on a ledger. It is safe for concurrent use, and any number of
 // processes may have one on the same ledger.
-type Engine struct{ store *ledger.Store }
+type Engine struct {
+	store  *ledger.Store
+	tables flow.Tables
+}
 
 // NewEngine returns an engine that keeps its runs in l.
-func NewEngine(l *Ledger) *Engine { return &Engine{ledger.StoreOf(l)} }
+func NewEngine(l *Ledger) *Engine { return &Engine{store: ledger.StoreOf(l)} }
 
 // RunOptions says which run is meant, and how it is carried out. Nil stands for the zero value.
 type RunOptions struct {
@@ -32,7 +36,7 @@ type RunOptions struct {
 	Workers int
 	// Log, if set, is told of attempts, retries and doubtful input.
 	Log *slog.Logger
-	// Progress, if set, is called after each checkpoint. It must return quickly.
+	// Progress, if set, is called after each checkpoint. It must return quickly, and steps that run together call it at once.
 	Progress func(Progress)
 }
 
@@ -82,16 +86,25 @@ func (e *Engine) Runs(ctx context.Context, limit int) ([]Report, error) {
 
 func (e *Engine) request(job Job, opts *RunOptions) *flow.Request {
 	o := *cmp.Or(opts, &RunOptions{})
-	r := &flow.Request{Store: e.store, Job: job.erased(), Params: o.Params, Workers: o.Workers, Log: cmp.Or(o.Log, silent)}
-	r.Scope = func(ctx context.Context, stored ledger.Run) context.Context {
-		run := &Run{ID: stored.ID, Job: stored.Job, Started: stored.Started, Params: r.Params, Steps: reportOf(stored).Steps, Log: r.Log}
-		if run.ID != "" {
-			run.Log = r.Log.With("run", run.ID)
+	r := &flow.Request{Store: e.store, Tables: &e.tables, Job: job.erased(), Params: o.Params, Workers: o.Workers, Log: cmp.Or(o.Log, silent)}
+	r.Scope = func(ctx context.Context, stored ledger.Run, step string) context.Context {
+		run := &Run{ID: stored.ID, Job: stored.Job, Started: stored.Started, Params: r.Params, Steps: reportOf(stored).Steps, Preview: stored.ID == previewID && stored.Seq == 0, Log: r.Log}
+		if step != "" {
+			run.Log = r.Log.With("run", run.ID, "step", step)
 		}
 		if !stored.HasParams(r.Params) {
 			run.Params = stored.Params
 		}
 		return context.WithValue(ctx, runKey{}, run)
+	}
+	r.Report = func(ended ledger.Run) ([]byte, error) {
+		ended.Undelivered = 0
+		return json.Marshal(reportOf(ended))
+	}
+	r.Ended = func(scope context.Context, report []byte) (context.Context, error) {
+		run := RunOf(scope)
+		err := json.Unmarshal(report, &run.Ending)
+		return context.WithValue(scope, runKey{}, &run), err
 	}
 	r.Progress = func(run, step string, counts ledger.Counts, share float64) {
 		if o.Progress != nil {

@@ -2,9 +2,13 @@ package tranche
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/tranche/tranche/internal/engine"
+	"github.com/tranche/tranche/internal/flow"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/record"
 )
 
 // Flow is a step in the making, whose records are of type T by now. It is a
@@ -27,32 +31,54 @@ func then[B, A any](f Flow[A], node engine.Node) Flow[B] {
 // Map replaces each record with what fn makes of it. An error marked with [Reject]
 // fails that record, one marked [Transient] is tried again, and any other fails the run.
 func Map[A, B any](f Flow[A], name string, fn func(context.Context, A) (B, error), opts ...Option) Flow[B] {
-	return then[B](f, engine.Map(nodeOf(name, opts), fn))
+	return then[B](f, engine.Map(stageOf[A, B](name, opts), fn))
 }
 
 // Split is [Map] to any number of children. They count as the one record that
 // they came from: if a child fails, no sink gets any. A record without children is filtered.
 func Split[A, B any](f Flow[A], name string, fn func(context.Context, A) ([]B, error), opts ...Option) Flow[B] {
-	return then[B](f, engine.Split(nodeOf(name, opts), fn))
+	return then[B](f, engine.Split(stageOf[A, B](name, opts), fn))
 }
 
 // Filter keeps the records for which keep is true. The others count as filtered.
 func (f Flow[T]) Filter(name string, keep func(context.Context, T) (bool, error), opts ...Option) Flow[T] {
-	return then[T](f, engine.Filter(nodeOf(name, opts), keep))
+	return then[T](f, engine.Filter(stageOf[T, T](name, opts), keep))
 }
 
 // To gives the records, as they are here, to a sink. More sinks and stages may
 // follow, but must not change in place what a sink was given. Nothing is written
 // until a record has passed all stages.
 func (f Flow[T]) To(name string, sink Sink[T]) Flow[T] {
-	return then[T](f, engine.To(nodeOf(name, sink.options), sink.erased, sink.when))
+	return then[T](f, engine.To(stageOf[T, T](name, sink.options), sink.erased, sink.when))
+}
+
+// FailedTo gives a sink the step's failed records, wherever they fail. See [AcceptFailed].
+func (f Flow[T]) FailedTo(name string, sink Sink[*record.Record]) Flow[T] {
+	return Flow[T](Flow[*record.Record](f).To(name, sink.With(AcceptFailed())))
+}
+
+// Fold is how a [Flow.Total] adds up. Each leaves out nulls.
+type Fold string
+
+// The folds. Count also leaves out false.
+const (
+	Sum   = Fold(ledger.Sum)
+	Count = Fold(ledger.Count)
+	Min   = Fold(ledger.Min)
+	Max   = Fold(ledger.Max)
+)
+
+// Total keeps a figure over the records, as they are here, that end up written. It is
+// committed with them, and stands in [StepReport.Totals]. A value that does not fit the fold fails its record.
+func (f Flow[T]) Total(name string, fold Fold, value func(context.Context, T) (record.Value, error)) Flow[T] {
+	node := nodeOf[T]("totals."+name, nil)
+	if !slices.Contains([]Fold{Sum, Count, Min, Max}, fold) {
+		node.Flaw = fmt.Errorf("there is no fold %q", fold)
+	}
+	return then[T](f, engine.Total(node, ledger.NewTotal(name, ledger.Fold(fold)), value))
 }
 
 // Step finishes the step. In one without a sink, a record that ends well counts as written.
 func (f Flow[T]) Step(name string, opts ...StepOption) Step {
-	plan := &engine.Plan{Name: name, Source: f.source, Nodes: f.nodes}
-	for _, opt := range slices.Concat(defaults, opts) {
-		opt.apply(plan)
-	}
-	return Step{plan}
+	return stepOf(flow.Step{Plan: engine.Plan{Name: name, Source: f.source, Nodes: f.nodes}}, opts)
 }

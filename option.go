@@ -3,21 +3,43 @@ package tranche
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tranche/tranche/internal/engine"
+	"github.com/tranche/tranche/record"
 )
 
 // Option changes how a stage or a sink is called.
 type Option struct{ apply func(*engine.Node) }
 
-func nodeOf(name string, opts []Option) engine.Node {
-	node := engine.Node{Name: name}
+// nodeOf returns a node that is given values of type T.
+func nodeOf[T any](name string, opts []Option) engine.Node {
+	node := engine.Node{Name: name, Fields: fieldsOfAny[T]()}
 	for _, opt := range opts {
 		opt.apply(&node)
 	}
 	return node
 }
+
+func stageOf[A, B any](name string, opts []Option) engine.Node {
+	node := nodeOf[A](name, opts)
+	_, from := any(new(A)).(**record.Record)
+	_, to := any(new(B)).(**record.Record)
+	if node.Accept != engine.AcceptOK && (!from || !to) {
+		node.Flaw = errors.New("failed records are of type *record.Record, and so must be all that accepts them; see FailedTo")
+	}
+	return node
+}
+
+// AcceptFailed makes a stage or a sink get the records that have failed, in place of the others. They stay
+// failed. Each has the fields that it had when it failed and the field "error", or "raw" and "error" if it did not decode.
+//
+// A stage gets those that failed before it. If only stages like it follow, it also gets those that a sink has refused.
+func AcceptFailed() Option { return Option{func(n *engine.Node) { n.Accept = engine.AcceptFailed }} }
+
+// AcceptAll is [AcceptFailed] with the other records as well. Such a sink is written after those that can refuse a record.
+func AcceptAll() Option { return Option{func(n *engine.Node) { n.Accept = engine.AcceptAll }} }
 
 // Effectful marks a stage that changes something outside the process. Each cut
 // is then journalled before the stage sees it, and [Preview] leaves the stage out,

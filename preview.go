@@ -1,9 +1,7 @@
 package tranche
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -27,24 +25,20 @@ type PreviewOptions struct {
 }
 
 // Preview reads a job's sources and runs its stages, but for the [Effectful]
-// ones. It opens no sink and records nothing, so a step cannot see what an
+// ones. It opens no sink, calls no task and records nothing, so a step cannot see what an
 // earlier one would have written, and it goes on past any number of failures.
 // The report has the steps that were previewed to their end.
 func Preview(ctx context.Context, job Job, opts PreviewOptions) (Report, error) {
-	erased := job.erased()
-	if err := erased.Check(); err != nil {
-		return Report{}, err
-	}
-	run := ledger.Run{ID: "dry-run", Job: job.Name, Params: opts.Params, Started: time.Now().UTC(), Status: ledger.Failed}
-	log := cmp.Or(opts.Log, silent)
-	for _, plan := range erased.Steps {
-		viewer := engine.Viewer{
-			Limit: opts.Limit, Log: log,
+	run := ledger.Run{ID: previewID, Job: job.Name, Params: opts.Params, Started: time.Now().UTC(), Status: ledger.Failed}
+	r := NewEngine(opts.Ledger).request(job, &RunOptions{Params: opts.Params, Log: opts.Log})
+	err := r.Preview(ctx, &run, func(step string) engine.Viewer {
+		return engine.Viewer{
+			Limit: opts.Limit, Log: r.Log,
 			Written: func(sink string, r *record.Record) error {
 				if opts.Written == nil {
 					return nil
 				}
-				return opts.Written(plan.Name, sink, r)
+				return opts.Written(step, sink, r)
 			},
 			Failed: func(stored ledger.Failure) error {
 				f, err := failureOf(stored)
@@ -54,15 +48,11 @@ func Preview(ctx context.Context, job Job, opts PreviewOptions) (Report, error) 
 				return opts.Failed(f)
 			},
 		}
-		scope := &Run{ID: run.ID, Job: run.Job, Started: run.Started, Params: run.Params, Steps: reportOf(run).Steps, Preview: true, Log: log}
-		ctx, leave := engine.WithScope(context.WithValue(ctx, runKey{}, scope), ledger.StoreOf(opts.Ledger).Marks(job.Name, plan.Name))
-		counts, err := engine.Preview(ctx, plan, viewer)
-		leave()
-		if err != nil {
-			return reportOf(run), fmt.Errorf("step %s: %w", plan.Name, err)
-		}
-		run.Steps = append(run.Steps, ledger.Step{Name: plan.Name, Status: ledger.Completed, Counts: counts})
+	})
+	if err == nil {
+		run.Status = ledger.Completed
 	}
-	run.Status = ledger.Completed
-	return reportOf(run), nil
+	return reportOf(run), err
 }
+
+const previewID = "dry-run"

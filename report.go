@@ -1,9 +1,12 @@
 package tranche
 
 import (
+	"cmp"
+	"encoding/json"
 	"time"
 
 	"github.com/tranche/tranche/internal/flow"
+	"github.com/tranche/tranche/internal/format/jsonl"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/record"
 )
@@ -15,6 +18,10 @@ type Status string
 const (
 	// Pending is a step that has not begun.
 	Pending Status = "pending"
+	// Skipped is a step that its condition or its needs kept from running.
+	Skipped Status = "skipped"
+	// Queued is a run that waits for its turn.
+	Queued  Status = "queued"
 	Running Status = "running"
 	Stopped Status = "stopped"
 	// Interrupted means that the process died.
@@ -39,6 +46,10 @@ type Report struct {
 	Job    string `json:"job"`
 	Status Status `json:"status"`
 	Error  string `json:"error,omitempty"`
+	// WaitsFor is the id of the run that a queued one is behind.
+	WaitsFor string `json:"waits_for,omitempty"`
+	// Undelivered counts the calls of [Job.Finally] that are still owed.
+	Undelivered int `json:"undelivered,omitempty"`
 	// Params has the password of any URL masked.
 	Params   map[string]string `json:"params"`
 	Attempts int               `json:"attempts"`
@@ -63,17 +74,38 @@ type StepReport struct {
 	Counts
 	// Totals is never nil.
 	Totals *record.Record `json:"totals"`
+	// Output is a task's. It is left out of JSON, which is sent to others.
+	Output record.Value `json:"-"`
+}
+
+// UnmarshalJSON keeps the totals' digits.
+func (s *StepReport) UnmarshalJSON(data []byte) error {
+	type plain StepReport
+	stored := struct {
+		*plain
+		Totals json.RawMessage `json:"totals"`
+	}{(*plain)(s), []byte("{}")}
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return err
+	}
+	totals, err := jsonl.ParseValue(string(stored.Totals))
+	s.Totals = cmp.Or(totals.Record(), new(record.Record))
+	return err
+}
+
+func stepReportOf(step ledger.Step) StepReport {
+	return StepReport{step.Name, Status(step.Status), step.Error, Counts(step.Counts), step.Totals.Record(), step.Output}
 }
 
 func reportOf(run ledger.Run) Report {
 	report := Report{
 		ID: run.ID, Job: run.Job, Status: Status(run.Status), Error: run.Error, Params: run.Params, Attempts: run.Attempts,
-		Started: run.Started, Ended: run.Ended, File: run.JobFile, Dir: run.WorkDir,
+		Started: run.Started, Ended: run.Ended, File: run.JobFile, Dir: run.WorkDir, WaitsFor: run.WaitsFor, Undelivered: run.Undelivered,
 	}
 	var sum ledger.Counts
 	for _, step := range run.Steps {
 		sum.Add(step.Counts)
-		report.Steps = append(report.Steps, StepReport{step.Name, Status(step.Status), step.Error, Counts(step.Counts), new(record.Record)})
+		report.Steps = append(report.Steps, stepReportOf(step))
 	}
 	report.Counts = Counts(sum)
 	return report

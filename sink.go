@@ -31,12 +31,12 @@ func (s Sink[T]) When(want func(context.Context, T) (bool, error)) Sink[T] {
 
 // Staged returns the sink that writes through s.
 func Staged[T any](s Stager[T]) Sink[T] {
-	return Sink[T]{erased: engine.Sink{Fields: fieldsOfAny[T](), Stager: eraseStager(s)}}
+	return Sink[T]{erased: engine.Sink{Stager: eraseStager(s)}}
 }
 
 // Transactional returns the sink that writes through t.
 func Transactional[T any](t Transactor[T]) Sink[T] {
-	return Sink[T]{erased: engine.Sink{Fields: fieldsOfAny[T](), Transactor: eraseTransactor(t)}}
+	return Sink[T]{erased: engine.Sink{Transactor: eraseTransactor(t)}}
 }
 
 // With returns the sink with more options, such as a [Rate].

@@ -30,8 +30,9 @@ type app struct {
 }
 
 // Main runs the command that the process's arguments name, and returns its exit status.
-func Main() int {
-	a := &app{stdout: os.Stdout, stderr: os.Stderr, connectors: connectors()}
+// Job files can also name what is added, such as the stages that [jobfile.Use] makes.
+func Main(added ...jobfile.Connector) int {
+	a := &app{stdout: os.Stdout, stderr: os.Stderr, connectors: append(connectors(), added...)}
 	a.log = newLog(a.stderr, isTerminal(a.stderr))
 	ctx, release := onSignal(context.Background(), a.stderr)
 	defer release()
@@ -67,7 +68,7 @@ holds the run, 5 stopped by "tranche stop", 128+N stopped by signal N.`,
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON")
 	root.AddCommand(
 		a.runCommand(), a.checkCommand(), a.runsCommand(), a.statusCommand(), a.failuresCommand(),
-		a.resumeCommand(), a.redriveCommand(), a.stopCommand(), a.abandonCommand(), a.versionCommand(),
+		a.resumeCommand(), a.redriveCommand(), a.stopCommand(), a.abandonCommand(), a.pruneCommand(), a.resetCommand(), a.versionCommand(),
 	)
 	return root
 }

@@ -59,7 +59,7 @@ func (a *app) resumeCommand() *cobra.Command {
 	var flags attemptFlags
 	cmd := a.runIDCommand("resume", "Go on with a run, from any folder", func(ctx context.Context, e *tranche.Engine, run tranche.Report) error {
 		const why = "has completed already"
-		if run.Status == tranche.Completed {
+		if run.Status == tranche.Completed && run.Undelivered == 0 {
 			run.Unchanged = true
 			return a.attempt(ctx, e, flags, new(tranche.RunOptions), why, func() (tranche.Report, error) { return run, nil })
 		}

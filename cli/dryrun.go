@@ -45,7 +45,14 @@ func (a *app) dryRun(ctx context.Context, job tranche.Job, params map[string]str
 	})
 	err = errors.Join(err, out.Flush())
 	for _, s := range report.Steps {
+		if s.Status == tranche.Skipped {
+			a.note("step %s would be skipped", s.Name)
+			continue
+		}
 		a.note("dry run of step %s: %d read, %d written, %d filtered, %d failed", s.Name, s.Read, s.Written, s.Filtered, s.Failed)
+		if s.Totals.Len() > 0 {
+			a.note("totals: %s", s.Totals)
+		}
 	}
 	switch {
 	case err != nil && len(report.Steps) > 0:

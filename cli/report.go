@@ -27,7 +27,9 @@ func (a *app) printReport(ctx context.Context, e *tranche.Engine, r tranche.Repo
 	}
 	var page bytes.Buffer
 	fmt.Fprintf(&page, "run %s of %s: %s", r.ID, r.Job, r.Status)
-	if r.Attempts > 1 {
+	if r.WaitsFor != "" {
+		fmt.Fprintf(&page, ", behind run %s", r.WaitsFor)
+	} else if r.Attempts > 1 {
 		fmt.Fprintf(&page, ", in attempt %d", r.Attempts)
 	} else if !r.Ended.IsZero() {
 		fmt.Fprintf(&page, ", after %s", r.Ended.Sub(r.Started).Round(10*time.Millisecond))
@@ -37,6 +39,9 @@ func (a *app) printReport(ctx context.Context, e *tranche.Engine, r tranche.Repo
 		rows = append(rows, append([]string{"  " + step.Name, string(step.Status)}, countCells(step.Counts)...))
 	}
 	page.WriteString("\n\n" + table(rows))
+	if notes := stepNotes(r); notes != nil {
+		page.WriteString("\n" + table(notes))
+	}
 	if r.Failed > 0 {
 		causes, err := e.Causes(ctx, r.ID, shownCauses)
 		if err != nil {
@@ -52,6 +57,19 @@ func (a *app) printReport(ctx context.Context, e *tranche.Engine, r tranche.Repo
 	}
 	_, err := page.WriteTo(a.stdout)
 	return err
+}
+
+// stepNotes returns the steps' totals, and the errors that are not the run's own.
+func stepNotes(r tranche.Report) (rows [][]string) {
+	for _, step := range r.Steps {
+		for name, v := range step.Totals.All() {
+			rows = append(rows, []string{"  " + step.Name + "/" + printable(name, ""), printable(v.String(), "")})
+		}
+		if step.Error != "" && !strings.Contains(r.Error, step.Error) {
+			rows = append(rows, []string{"  " + step.Name, printable(fmt.Sprintf("%.300s", step.Error), "")})
+		}
+	}
+	return rows
 }
 
 var countTitles = []string{"read", "written", "filtered", "failed"}
@@ -94,7 +112,10 @@ func (a *app) nextCommands(r tranche.Report) (rows [][]string) {
 		if r.Failed > 0 {
 			add("to try them again", "redrive")
 		}
-	case tranche.Running:
+		if r.Undelivered > 0 {
+			add("to call finally again", "resume")
+		}
+	case tranche.Queued, tranche.Running:
 		add("to stop", "stop")
 	case tranche.Abandoned:
 	default:

@@ -1,7 +1,6 @@
 package jobfile
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"github.com/tranche/tranche/internal/expression"
 	"github.com/tranche/tranche/jobfile/internal/option"
 	"github.com/tranche/tranche/jobfile/internal/part"
-	"github.com/tranche/tranche/record"
 )
 
 // entry is a source, a stage or a sink: a map with one key that names its kind.
@@ -18,6 +16,8 @@ type entry[T any] struct {
 	fields  *part.Fields
 	name    option.Name
 	applies *expression.Expression
+	// accepts has the option for the records that it accepts, unless those are the usual ones.
+	accepts []tranche.Option
 	message *expression.Template
 	// kinds lists the keys of that sort that were given, and built is what the last one made.
 	kinds []string
@@ -46,9 +46,15 @@ func commonKeys[T any]() []option.Key[entry[T]] {
 	return []option.Key[entry[T]]{
 		option.Of("name", label, "Its name in failures. Default: its kind, numbered from the second on, as in `check-2`.",
 			func(e *entry[T], name option.Name) { e.name = name }),
+		option.Of("accept", option.Choice("ok", "failed", "all"), "Whether it gets the records that have failed, which have the field `error`. Default: ok.", (*entry[T]).setAccept),
 		option.Of("if", option.Condition(option.Record), "The records that it is for. The others pass it by.",
 			func(e *entry[T], test *expression.Expression) { e.applies, e.fields.Sometimes = test, true }),
 	}
+}
+
+func (e *entry[T]) setAccept(which string) {
+	e.fields.Failed, e.fields.OnlyFailed = which != "ok", which == "failed"
+	e.accepts = map[string][]tranche.Option{"failed": {tranche.AcceptFailed()}, "all": {tranche.AcceptAll()}}[which]
 }
 
 func sourceKeys(connectors []Connector) option.Section[entry[part.Source]] {
@@ -59,7 +65,8 @@ func sourceKeys(connectors []Connector) option.Section[entry[part.Source]] {
 
 func stageKeys(connectors []Connector) option.Section[entry[part.Stage]] {
 	return option.Section[entry[part.Stage]]{Title: "A stage", Keys: slices.Concat(
-		commonKeys[part.Stage](), builtinStages, connectorKeys(connectors, func(c Connector) *part.Part[part.Stage] { return c.Stage }))}
+		commonKeys[part.Stage](), builtinStages, connectorKeys(connectors, func(c Connector) *part.Part[part.Stage] { return c.Stage }),
+		[]option.Key[stageEntry]{useKey(connectors)})}
 }
 
 func sinkKeys(connectors []Connector) option.Section[entry[part.Sink]] {
@@ -71,7 +78,7 @@ func sinkKeys(connectors []Connector) option.Section[entry[part.Sink]] {
 func readEntry[T any](s *stepReader, keys option.Section[entry[T]], n option.Node) (*entry[T], bool) {
 	e := &entry[T]{fields: s.fields}
 	given := keys.Read(n, e)
-	s.fields.Sometimes = false
+	s.fields.Sometimes, s.fields.Failed, s.fields.OnlyFailed = false, false, false
 	what := strings.ToLower(keys.Title)
 	if given == nil {
 		return e, false
@@ -82,7 +89,7 @@ func readEntry[T any](s *stepReader, keys option.Section[entry[T]], n option.Nod
 	case len(e.kinds) == 0 && len(pairs) == len(given):
 		var kinds []string
 		for _, key := range keys.Keys {
-			if key.Name != "name" && key.Name != "if" && key.Name != "message" {
+			if !slices.Contains([]string{"name", "accept", "if", "message"}, key.Name) {
 				kinds = append(kinds, key.Name)
 			}
 		}
@@ -97,7 +104,7 @@ func readEntry[T any](s *stepReader, keys option.Section[entry[T]], n option.Nod
 func (s *stepReader) nameOf(given option.Name, kind string) string {
 	name := given.Text
 	if s.nodes[name] {
-		s.doc.Add(given.At, "the name %q is taken within this step", name)
+		s.doc.Add(given.At, "the name %q is taken already", name)
 	}
 	if name == "" {
 		name = kind
@@ -110,6 +117,7 @@ func (s *stepReader) nameOf(given option.Name, kind string) string {
 }
 
 func (s *stepReader) readSource(n option.Node) {
+	s.kinds = append(s.kinds, "read")
 	if e, ok := readEntry(s, sourceKeys(s.connectors), n); ok {
 		s.flow = tranche.From(e.built)
 	}
@@ -123,7 +131,10 @@ func (s *stepReader) readStages(n option.Node) {
 	keys := stageKeys(s.connectors)
 	for _, item := range items {
 		if e, ok := readEntry(s, keys, item); ok && e.built != nil {
-			s.flow = e.built(s.flow, s.nameOf(e.name, e.kinds[0]), e.applies)
+			if e.applies != nil {
+				e.accepts = append(e.accepts, tranche.If(part.Holds(e.applies)))
+			}
+			s.flow = e.built(s.flow, s.nameOf(e.name, e.kinds[0]), e.accepts...)
 		} else {
 			s.fields.Anything() // what it was meant to set is no second mistake
 		}
@@ -142,8 +153,8 @@ func (s *stepReader) readSinks(n option.Node) {
 			continue
 		}
 		if e.applies != nil {
-			e.built = e.built.When(func(ctx context.Context, r *record.Record) (bool, error) { return part.Holds(ctx, e.applies, r) })
+			e.built = e.built.When(part.Holds(e.applies))
 		}
-		s.flow = s.flow.To(s.nameOf(e.name, e.kinds[0]), e.built)
+		s.flow = s.flow.To(s.nameOf(e.name, e.kinds[0]), e.built.With(e.accepts...))
 	}
 }

@@ -17,6 +17,7 @@ var execConnector = Connector{
 	Stage: &part.Part[part.Stage]{
 		Help: "Has a long-lived program answer each record's line of JSON with one. It is a list of arguments, or a map.", Reference: execKeys.Reference(), Build: execStage,
 	},
+	Task: &part.Part[part.Task]{Help: "Runs a program to its end. It is a list of arguments, or a map.", Reference: execTaskKeys.Reference(), Build: execTask},
 }
 
 type execOptions struct {
@@ -44,27 +45,45 @@ var argv = option.Value[func(context.Context) ([]string, error)]{Takes: "a list 
 	}, ok
 }}
 
+var commandKey = option.Of("command", argv, "The program and its arguments.", func(o *execOptions, argv func(context.Context) ([]string, error)) { o.Argv = argv }).Required()
+
 var execKeys = option.Section[execOptions]{Title: "The stage `exec`, as a map", Keys: append([]option.Key[execOptions]{
-	option.Of("command", argv, "The program and its arguments.", func(o *execOptions, argv func(context.Context) ([]string, error)) { o.Argv = argv }).Required(),
+	commandKey,
 	option.Of("timeout", option.Duration, "How long one answer may take. Default: 30s.", func(o *execOptions, d time.Duration) { o.Timeout = d }),
 }, part.PaceKeys(func(o *execOptions) *part.Pace { return &o.Pace }, "How many copies of the program run. Default: one for each worker.")...)}
 
-func execStage(n option.Node, fields *part.Fields) part.Stage {
-	var o execOptions
+func readExec(keys option.Section[execOptions], n option.Node) (o execOptions) {
 	if n.IsMap() {
-		o.Check(execKeys.Read(n, &o))
+		o.Check(keys.Read(n, &o))
 	} else {
 		o.Argv, _ = argv.Parse(n)
 	}
+	return o
+}
+
+func execStage(n option.Node, fields *part.Fields) part.Stage {
+	o := readExec(execKeys, n)
 	fields.Anything()
 	call := program.Call[*record.Record, *record.Record](o.Command)
-	return func(f part.Flow, name string, applies *expression.Expression) part.Flow {
-		return f.Filter(name, func(ctx context.Context, r *record.Record) (bool, error) {
-			answer, kept, err := call(ctx, r)
-			if kept {
-				r.Replace(answer)
-			}
-			return kept, err
-		}, part.If(applies, append(o.Options, tranche.Effectful())...)...)
-	}
+	return part.Keep(func(ctx context.Context, r *record.Record) (bool, error) {
+		answer, kept, err := call(ctx, r)
+		if kept {
+			r.Replace(answer)
+		}
+		return kept, err
+	}, append(o.Options, tranche.Effectful())...)
+}
+
+var execTaskKeys = option.Section[execOptions]{Title: "The task `exec`, as a map", Keys: []option.Key[execOptions]{
+	commandKey,
+	option.Of("timeout", option.Duration, "How long the program may take. Default: any time.", func(o *execOptions, d time.Duration) { o.Timeout = d }),
+}}
+
+func execTask(n option.Node, _ *part.Fields) part.Task {
+	do := program.Task(readExec(execTaskKeys, n).Command)
+	// Only the job can know that a program which has failed is safe to run again.
+	return part.Task{Do: do, Insistent: func(ctx context.Context) (record.Value, error) {
+		output, err := do(ctx)
+		return output, tranche.Transient(err)
+	}}
 }

@@ -133,6 +133,8 @@ func fileSink(n option.Node, fields *part.Fields) part.Sink {
 	for _, column := range o.columns {
 		fields.Use(column)
 	}
-	o.EmptyColumns = fields.Final
+	if o.EmptyColumns = fields.Final(); fields.Failed {
+		o.Mixed = part.FailureFields
+	}
 	return file.Write[*record.Record](path, func(into *format.Options) { *into = o.Options })
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
-	"slices"
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/expression"
@@ -19,6 +18,8 @@ type compiler struct {
 	given      map[string]string
 	names      *names
 	job        tranche.Job
+	// needs has each step's, or nil for the one before it.
+	needs [][]string
 }
 
 func (f *File) compile(given map[string]string, lenient bool) (*compiler, error) {
@@ -38,7 +39,11 @@ var jobKeys = option.Section[compiler]{Title: "The job", Keys: []option.Key[comp
 	option.Of("name", label, "The job's name in the ledger.", func(c *compiler, name option.Name) { c.job.Name = name.Text }).Required(),
 	option.Of("params", option.Raw("a map of names to parameters"), "What `-p NAME=VALUE` can set. A job's runs are told apart by these.", (*compiler).readParams),
 	option.Of("run_id", option.Template(option.Run), "The id of a new run. Default: a short one that sorts by time.", (*compiler).setRunID),
-	option.Of("steps", option.Raw("a list of steps"), "They run in order.", (*compiler).readSteps).Required(),
+	option.Of("scheduling", option.Choice("ordered", "round_robin", "parallel"), "How the job's runs get along. Default: ordered.", func(c *compiler, word string) {
+		c.job.Scheduling = map[string]tranche.Scheduling{"round_robin": tranche.RoundRobin, "parallel": tranche.Parallel}[word]
+	}),
+	option.Of("steps", option.Raw("a list of steps"), "Each needs the one before it, unless it has `needs`.", (*compiler).readSteps).Required(),
+	option.Of("finally", option.Raw("a list of tasks"), "They are called each time a run completes or fails, at least once, and see its `report`.", (*compiler).readFinally),
 }}
 
 var labelPattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]{0,99}$`)
@@ -63,12 +68,9 @@ func (c *compiler) readSteps(n option.Node) {
 	if ok && len(items) == 0 {
 		n.Wrong(takes)
 	}
-	for _, item := range items {
-		s := c.readStep(item)
-		if s.name.Text != "" && slices.Contains(c.names.steps, s.name.Text) {
-			c.doc.Add(s.name.At, "there is a step named %q already", s.name.Text)
-		}
-		c.names.steps = append(c.names.steps, s.name.Text)
-		c.job.Steps = append(c.job.Steps, s.flow.Step(s.name.Text, s.options...))
+	c.outline(items)
+	for i, item := range items {
+		c.names.current = i
+		c.job.Steps = append(c.job.Steps, c.readStep(item))
 	}
 }

@@ -17,7 +17,7 @@ import (
 // largest is the most bytes that a job file may have.
 const largest = 1 << 20
 
-// Connector lets a job file name one more kind of source, stage or sink. Its fields are not for use.
+// Connector lets a job file name one more kind of source, stage, sink or task. Its fields are not for use.
 type Connector = part.Connector
 
 func builtin() []Connector { return []Connector{fileConnector, execConnector} }
@@ -66,6 +66,10 @@ func (f *File) Job(given map[string]string) (tranche.Job, map[string]string, err
 	c, err := f.compile(given, false)
 	if err != nil {
 		return tranche.Job{}, nil, err
+	}
+	c.job.For = func(other map[string]string) (tranche.Job, error) {
+		job, _, err := f.Job(other)
+		return job, err
 	}
 	return c.job, c.names.params.texts(), nil
 }

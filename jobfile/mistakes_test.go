@@ -41,8 +41,8 @@ job.yaml:7:19: unknown key "pth"; did you mean "path"?
 job.yaml:9:24: unexpected "="; compare with ==
 job.yaml:10:22: unknown function "lowr"; did you mean "lower"?
 job.yaml:10:48: the expression ends too soon
-job.yaml:11:5: unknown key "colour"; the keys here are name, read, process, write, chunk, workers, max_failed, retry
-job.yaml:12:5: an item of steps needs the key "read"
+job.yaml:11:5: unknown key "colour"; the keys here are name, read, process, write, chunk, workers, max_failed, totals, verify, exec, repeat, retry, needs, if, run_on, continue_on_error
+job.yaml:12:5: a step needs one of the keys read, exec
 job.yaml:12:11: there is a step named "load" already`)
 }
 
@@ -63,7 +63,7 @@ func TestEachMistakeHasItsPlace(t *testing.T) {
 		{step + "  max_failed: ‸101%", "max_failed must be a number of records"},
 		{step + "  retry: {backoff: ‸5}", "backoff must be a duration"},
 		{step + "  chunk: ${‸run.id}", `unknown name "run"`},
-		{step + "  write: {file: {path: '${steps.‸s.read}.csv'}}", `steps has no "s" here`},
+		{step + "  write: {file: {path: '${steps.‸s.read}.csv'}}", `the step "s" cannot have run yet`},
 		{step + "  write: {file: {path: '${‸qty}.csv'}}", `unknown name "qty"`},
 		{step + "  process: ‸{filter: a}", "a list of stages, each of which starts with a dash"},
 		{step + "params: {n: ‸5}", "n must be {} if it is required, or {default: VALUE}"},

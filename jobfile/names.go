@@ -11,6 +11,8 @@ import (
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/core"
 	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/internal/flow"
+	"github.com/tranche/tranche/internal/format/jsonl"
 	"github.com/tranche/tranche/jobfile/internal/option"
 	"github.com/tranche/tranche/jobfile/internal/part"
 	"github.com/tranche/tranche/record"
@@ -20,8 +22,12 @@ import (
 type names struct {
 	doc    *option.Document
 	params params
-	// steps are those before the current one, and fields follows the current one.
 	steps  []string
+	graph  flow.Graph
+	// current is the place of the step that is being read, which fields follows. It is past the last for finally.
+	current int
+	// self is set where that step may ask about itself.
+	self   bool
 	fields *part.Fields
 	unset  []string
 }
@@ -36,7 +42,10 @@ func (n *names) Scope(level option.Level) expression.Scope {
 		scope.Now = func(ctx context.Context) time.Time { return tranche.RunOf(ctx).Started }
 		scope.Variables = append(scope.Variables,
 			expression.Variable{Name: "run", Members: []string{"id", "job", "started", "scheduled"}, Member: run},
-			expression.Variable{Name: "steps", Members: slices.Clone(n.steps), Fields: stepShape.Names(), Member: step})
+			expression.Variable{Name: "steps", Members: n.steps, Fields: stepShape.Names(), Member: step})
+		if n.current > 0 && n.current == len(n.steps) {
+			scope.Variables = append(scope.Variables, expression.Variable{Name: "report", Members: reportNames, Member: report})
+		}
 	}
 	if level >= option.Record {
 		scope.Record, scope.SecretFields = true, slices.Clone(n.fields.Secret)
@@ -53,6 +62,9 @@ func (n *names) Used(uses expression.Uses, at func(int) option.Position) {
 		n.fields.Use(option.Name{Text: use.Name, At: at(use.Offset)})
 	}
 	for _, use := range uses.Variables {
+		if i := slices.Index(n.steps, use.Member); use.Name == "steps" && i >= 0 && !n.mayAsk(i) {
+			n.doc.Add(at(use.Offset), "the step %q cannot have run yet, since this one does not need it; add it to needs", use.Member)
+		}
 		if use.Name != "env" || use.Member == "" {
 			continue
 		}
@@ -62,6 +74,10 @@ func (n *names) Used(uses expression.Uses, at func(int) option.Position) {
 			n.unset = append(n.unset, use.Member)
 		}
 	}
+}
+
+func (n *names) mayAsk(step int) bool {
+	return n.current == len(n.steps) || n.self && step == n.current || n.graph.Precedes(step, n.current)
 }
 
 func (n *names) param(_ context.Context, name string) (record.Value, error) {
@@ -94,18 +110,50 @@ func run(ctx context.Context, name string) (record.Value, error) {
 	}
 }
 
-var stepShape, _ = record.NewShape("status", "read", "written", "filtered", "failed", "waiting", "totals")
+var stepShape, _ = record.NewShape("status", "error", "read", "written", "filtered", "failed", "waiting", "totals", "output")
+
+func stepRecord(s tranche.StepReport) *record.Record {
+	var cause record.Value
+	if s.Error != "" {
+		cause = record.Text(s.Error)
+	}
+	return new(stepShape.Record([]record.Value{
+		record.Text(string(s.Status)), cause, record.Int(s.Read), record.Int(s.Written), record.Int(s.Filtered),
+		record.Int(s.Failed), record.Int(s.Waiting), record.Nested(s.Totals), s.Output,
+	}))
+}
+
+type ownStepKey struct{}
+
+// withOwnStep lets verify and until see their step as it is now.
+func withOwnStep(ctx context.Context, s tranche.StepReport) context.Context {
+	return context.WithValue(ctx, ownStepKey{}, s)
+}
+
+func ownStep(ctx context.Context) tranche.StepReport {
+	s, _ := ctx.Value(ownStepKey{}).(tranche.StepReport)
+	return s
+}
 
 func step(ctx context.Context, name string) (record.Value, error) {
-	for _, s := range tranche.RunOf(ctx).Steps {
-		if s.Name == name {
-			return record.Nested(new(stepShape.Record([]record.Value{
-				record.Text(string(s.Status)), record.Int(s.Read), record.Int(s.Written), record.Int(s.Filtered),
-				record.Int(s.Failed), record.Int(s.Waiting), record.Nested(s.Totals),
-			}))), nil
-		}
+	s := ownStep(ctx)
+	if s.Name != name {
+		s = tranche.RunOf(ctx).Step(name)
 	}
-	return record.Value{}, fmt.Errorf("the step %s has not run", name)
+	if s.Name == "" {
+		return record.Value{}, fmt.Errorf("the step %s has not run", name)
+	}
+	return record.Nested(stepRecord(s)), nil
+}
+
+var reportNames = []string{"id", "job", "status", "error", "params", "attempts", "read", "written", "filtered", "failed", "waiting", "steps", "started", "ended"}
+
+func report(ctx context.Context, name string) (record.Value, error) {
+	whole, err := jsonl.ValueOf(tranche.RunOf(ctx).Ending)
+	if err != nil {
+		return whole, err
+	}
+	return whole.Record().Get(name), nil
 }
 
 func place(ctx context.Context, name string) (record.Value, error) {

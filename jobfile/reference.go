@@ -10,11 +10,11 @@ import (
 func Reference(connectors ...Connector) string {
 	connectors = append(builtin(), connectors...)
 	sections := []string{
-		jobKeys.Reference(), paramKeys.Reference(), stepKeys.Reference(), retryKeys.Reference(),
-		sourceKeys(connectors).Reference(), stageKeys(connectors).Reference(), sinkKeys(connectors).Reference(),
+		jobKeys.Reference(), paramKeys.Reference(), stepKeys(connectors).Reference(), retryKeys.Reference(), repeatKeys.Reference(), finallyKeys(connectors).Reference(),
+		sourceKeys(connectors).Reference(), stageKeys(connectors).Reference(), splitKeys.Reference(), sinkKeys(connectors).Reference(),
 	}
 	for _, c := range connectors {
-		sections = append(sections, referenceOf(c.Source), referenceOf(c.Stage), referenceOf(c.Sink))
+		sections = append(sections, referenceOf(c.Source), referenceOf(c.Stage), referenceOf(c.Task), referenceOf(c.Sink))
 	}
 	return strings.Join(sections, "") + part.TypeKeys.Reference()
 }

@@ -22,14 +22,11 @@ var builtinStages = []option.Key[stageEntry]{
 	kindKey("keep", option.FieldNames, "Keeps only these fields, in this order.", keepStage),
 	kindKey("drop", option.FieldNames, "Removes these fields.", dropStage),
 	kindKey("rename", option.Raw("a map of old names to new"), "Renames fields, all at once, and leaves them in their places.", renameStage),
+	kindKey("split", option.Raw("a map"), "Makes a child with the record's fields for each item of a list. A bad child fails them all.", splitStage),
 }
 
 func filterStage(_ *stageEntry, keep *expression.Expression) part.Stage {
-	return func(f part.Flow, name string, applies *expression.Expression) part.Flow {
-		return f.Filter(name, func(ctx context.Context, r *record.Record) (bool, error) {
-			return part.Holds(ctx, keep, r)
-		}, part.If(applies)...)
-	}
+	return part.Keep(part.Holds(keep))
 }
 
 func checkStage(e *stageEntry, n option.Node) part.Stage {
@@ -37,9 +34,9 @@ func checkStage(e *stageEntry, n option.Node) part.Stage {
 	if !ok {
 		return nil
 	}
-	source, _ := n.Literal("")
+	source, holds := n.Written(), part.Holds(test)
 	return part.Change(func(ctx context.Context, r *record.Record) error {
-		switch ok, err := part.Holds(ctx, test, r); {
+		switch ok, err := holds(ctx, r); {
 		case ok || err != nil:
 			return err
 		case e.message != nil:

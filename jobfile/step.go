@@ -2,6 +2,7 @@ package jobfile
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,29 +15,55 @@ import (
 // stepReader gathers one step.
 type stepReader struct {
 	*compiler
-	name    option.Name
-	fields  *part.Fields
-	flow    part.Flow
+	name   option.Name
+	fields *part.Fields
+	flow   part.Flow
+	task   part.Task
+	totals []string
+	// kinds lists the keys that say what the step is, of which it must have one.
+	kinds   []string
 	options []tranche.StepOption
 	// nodes has the names that the step's stages and sinks have taken.
 	nodes map[string]bool
 }
 
-func (c *compiler) readStep(n option.Node) *stepReader {
+func (c *compiler) readStep(n option.Node) tranche.Step {
 	s := &stepReader{compiler: c, fields: new(part.Fields), nodes: map[string]bool{"read": true}}
 	c.names.fields = s.fields
-	stepKeys.Read(n, s)
+	given := stepKeys(c.connectors).Read(n, s)
+	if given == nil {
+		return tranche.Step{}
+	}
+	if name := s.name.Text; name != "" && slices.Index(c.names.steps, name) < c.names.current {
+		c.doc.Add(s.name.At, "there is a step named %q already", name)
+	}
+	if s.checkKind(n, given, "read"); len(s.kinds) == 1 && !given.Has("read") {
+		for _, key := range recordKeys {
+			given.Needs(key.Name, "read")
+		}
+		return s.finishTask(given)
+	}
+	if given.Has("repeat") && given.Has("read") {
+		given["repeat"].Mistake("only a task can be repeated")
+	}
 	for _, m := range s.fields.Mistakes() {
 		c.doc.Add(m.Position, "%s", m.Message)
 	}
-	return s
+	return s.flow.Step(s.name.Text, s.options...)
 }
 
 func (s *stepReader) with(opt tranche.StepOption) { s.options = append(s.options, opt) }
 
-var stepKeys = option.Section[stepReader]{Title: "A step", Keys: []option.Key[stepReader]{
-	option.Of("name", label, "Its name in reports, and in `steps.NAME`.", func(s *stepReader, name option.Name) { s.name = name }).Required(),
-	option.Of("read", option.Raw("a source"), "Where the records come from.", (*stepReader).readSource).Required(),
+func stepKeys(connectors []Connector) option.Section[stepReader] {
+	return option.Section[stepReader]{Title: "A step", Keys: slices.Concat([]option.Key[stepReader]{
+		option.Of("name", label, "Its name in reports, and in `steps.NAME`.", func(s *stepReader, name option.Name) { s.name = name }).Required(),
+	}, recordKeys, taskKeys(connectors), []option.Key[stepReader]{
+		option.Of("repeat", option.Raw("a map"), "Calls a task again and again.", (*stepReader).readRepeat), retryKey,
+	}, flowKeys)}
+}
+
+var recordKeys = []option.Key[stepReader]{
+	option.Of("read", option.Raw("a source"), "Where the records come from. A step without it is a task.", (*stepReader).readSource),
 	option.Of("process", option.Raw("a list of stages"), "What is done to each record, in order.", (*stepReader).readStages),
 	option.Of("write", option.Raw("a sink, or a list of them"), "Where the records go. Without it, those that end well count as written.", (*stepReader).readSinks),
 	option.Of("chunk", option.Int(1, 1_000_000), "How many records are committed together. Default: 1000.",
@@ -44,8 +71,11 @@ var stepKeys = option.Section[stepReader]{Title: "A step", Keys: []option.Key[st
 	option.Of("workers", option.Int(1, 1024), "How many chunks are worked on at once. Default: the number of CPUs.",
 		func(s *stepReader, n int) { s.with(tranche.Workers(n)) }),
 	option.Of("max_failed", maxFailed, "How many records may fail. The next one stops the step. Default: 0.", (*stepReader).with),
-	option.Of("retry", option.Raw("a map"), "How an outage is waited out.", (*stepReader).readRetry),
-}}
+	option.Of("totals", option.Raw("a map of names to totals"), "Figures over the written records: `sum`, `count`, `min` or `max` of an expression.", (*stepReader).readTotals),
+	option.Of("verify", option.Raw("a condition"), "Fails the step if false, before any file is published. It sees `totals`, `read`, `written`, `filtered` and `failed`.", (*stepReader).readVerify),
+}
+
+var retryKey = option.Of("retry", option.Raw("a map"), "How an outage is waited out.", (*stepReader).readRetry)
 
 var maxFailed = option.Scalar(`a number of records, a share such as "2%", or -1 for no limit`, func(text string) (tranche.StepOption, bool) {
 	if number, ok := strings.CutSuffix(text, "%"); ok {

@@ -2,7 +2,9 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
+	"strings"
 )
 
 // Equal reports whether v and w mean the same. Ints and decimals compare by
@@ -28,6 +30,25 @@ func (v Value) Equal(w Value) bool {
 	default:
 		return v.num == w.num && v.aux() == w.aux()
 	}
+}
+
+// Compare orders two numbers, texts, byte strings, or dates and times, as [cmp.Compare] does. It reports false for any other pair.
+func (v Value) Compare(w Value) (_ int, ok bool) {
+	switch a, b := v.Kind(), w.Kind(); {
+	case a == KindInt && b == KindInt:
+		return cmp.Compare(v.num, w.num), true
+	case a == KindText && b == KindText:
+		return strings.Compare(v.Text(), w.Text()), true
+	case v.exact() && w.exact():
+		return v.Decimal().Cmp(w.Decimal()), true
+	case (v.exact() || a == KindFloat) && (w.exact() || b == KindFloat):
+		return cmp.Compare(v.Float(), w.Float()), true
+	case (a == KindDate || a == KindTime) && (b == KindDate || b == KindTime):
+		return v.Time().Compare(w.Time()), true
+	case a == KindBytes && b == KindBytes:
+		return bytes.Compare(v.Bytes(), w.Bytes()), true
+	}
+	return 0, false
 }
 
 func (v Value) exact() bool { return v.Kind() == KindInt || v.Kind() == KindDecimal }

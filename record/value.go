@@ -144,12 +144,17 @@ func (v Value) Int() int64 {
 	return v.num
 }
 
-// Float returns a float value's number.
+// Float returns the nearest float to a number of any kind.
 func (v Value) Float() float64 {
-	if v.Kind() != KindFloat {
-		return 0
+	switch v.Kind() {
+	case KindFloat:
+		return math.Float64frombits(uint64(v.num))
+	case KindInt:
+		return float64(v.num)
+	case KindDecimal:
+		return v.Decimal().Float64()
 	}
-	return math.Float64frombits(uint64(v.num))
+	return 0
 }
 
 // Bool reports whether v is true.

@@ -100,6 +100,11 @@ func (d *draft[T]) Begin(first T) error {
 		return nil
 	}
 	columns := r.Shape().Names()
+	if mixed := d.stager.options.Mixed; d.foreseen() {
+		columns = d.emptyColumns()
+	} else if mixed != nil {
+		columns = append(slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(mixed, name) }), mixed...)
+	}
 	if _, err = d.opening(columns); err == nil {
 		_, err = d.encoder(columns)(nil, r)
 	}
@@ -123,8 +128,11 @@ func (d *draft[T]) record(v T) (*record.Record, error) {
 }
 
 func (d *draft[T]) table(columns []string) csv.Table {
-	return csv.Table{Columns: columns, Separator: d.state.Output.Separator, Chosen: d.stager.options.Columns != nil}
+	return csv.Table{Columns: columns, Separator: d.state.Output.Separator, Chosen: d.stager.options.Columns != nil || d.foreseen()}
 }
+
+// foreseen reports whether the job knows all the columns that failed records can have.
+func (d *draft[T]) foreseen() bool { return d.stager.options.Mixed != nil && d.emptyColumns() != nil }
 
 func (d *draft[T]) encoder(columns []string) format.Encoder {
 	var encode format.Encoder

@@ -64,6 +64,18 @@ func (p *pool[T]) first(ctx context.Context, in T) (first *record.Record, _ erro
 	if err != nil {
 		return nil, err
 	}
+	first, err = firstRow(ctx, conn, bound)
+	if class, _ := core.Classify(err); err != nil && class != core.Rejected {
+		// The idle ones are likely to be as dead, and each would use up an attempt.
+		return nil, errors.Join(err, conn.Close(), p.Close())
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, conn)
+	return first, err
+}
+
+func firstRow(ctx context.Context, conn *database.Conn, bound database.Bound) (first *record.Record, err error) {
 	var shape *record.Shape
 	err = conn.Query(ctx, bound, database.Result{
 		Head: func(columns []database.Column) (err error) {
@@ -77,13 +89,6 @@ func (p *pool[T]) first(ctx context.Context, in T) (first *record.Record, _ erro
 			return nil
 		},
 	})
-	if class, _ := core.Classify(err); err != nil && class != core.Rejected {
-		// The idle ones are likely to be as dead, and each would use up an attempt.
-		return nil, errors.Join(err, conn.Close(), p.Close())
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.idle = append(p.idle, conn)
 	return first, err
 }
 

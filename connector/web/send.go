@@ -8,6 +8,7 @@ import (
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/bind"
+	"github.com/tranche/tranche/internal/format/jsonl"
 	"github.com/tranche/tranche/internal/httpcall"
 	"github.com/tranche/tranche/record"
 )
@@ -18,6 +19,9 @@ func Sink[T any](url string, opts ...Option) tranche.Sink[T] {
 	s := newSender[T](o)
 	if o.Body.Single {
 		return tranche.Keyed[T](s, tranche.PerRequest(1))
+	}
+	if o.Bodiless() {
+		s.flaw = fmt.Errorf("a %s request has no body to hold a chunk; send each record by itself, in the URL", o.Method)
 	}
 	if placeholder.MatchString(url) {
 		s.flaw = errors.New("a URL with a field in it needs PerRecord")
@@ -36,23 +40,47 @@ func Call[In, Out any](url string, opts ...Option) func(context.Context, In) (Ou
 		if unbound != nil {
 			return out, unbound
 		}
-		client, request, err := s.prepare(ctx, []In{in})
+		body, err := s.call(ctx, []In{in})
 		if err != nil {
 			return out, err
-		}
-		reply, err := client.Do(ctx, request)
-		if err != nil {
-			return out, err
-		}
-		body, refused, err := judge(ctx, client, request, reply, 1)
-		if err != nil || refused[0] != nil {
-			return out, errors.Join(err, tranche.Reject(refused[0]))
 		}
 		if out, err = convert(body); err != nil {
-			return out, fmt.Errorf("%s: the reply: %w", request, err)
+			return out, fmt.Errorf("the reply: %w", err)
 		}
 		return out, nil
 	}
+}
+
+// Task returns a function for [tranche.Task] that makes one request, and returns the reply's
+// body. The request has no body, but in a [tranche.Job.Finally], where that is the report.
+func Task(url string, opts ...Option) func(context.Context) (record.Value, error) {
+	o := optionsOf(url, opts)
+	o.Body.Single = true
+	s := newSender[*record.Record](o)
+	return func(ctx context.Context) (record.Value, error) {
+		ending := tranche.RunOf(ctx).Ending
+		if ending == nil {
+			return s.call(ctx, nil)
+		}
+		report, err := jsonl.ValueOf(ending)
+		if err != nil {
+			return report, err
+		}
+		return s.call(ctx, []*record.Record{report.Record()})
+	}
+}
+
+func (s *sender[T]) call(ctx context.Context, values []T) (record.Value, error) {
+	client, request, err := s.prepare(ctx, values)
+	if err != nil {
+		return record.Value{}, err
+	}
+	reply, err := client.Do(ctx, request)
+	if err != nil || client.Unread && client.Judge == nil {
+		return record.Value{}, err
+	}
+	body, refused, err := judge(ctx, client, request, reply, 1)
+	return body, errors.Join(err, tranche.Reject(refused[0]))
 }
 
 type sender[T any] struct {

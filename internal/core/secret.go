@@ -47,6 +47,26 @@ func Secret(name, value string) {
 	secrets.names.Store(value, name)
 }
 
+// Concealer replaces each secret with its name behind a mark that no text holds by chance. [Revealer] undoes that.
+func Concealer(mark string) *strings.Replacer {
+	return replacerOf(func(value, name string) []string { return []string{value, mark + name} })
+}
+
+// Revealer puts back the secrets that this process knows.
+func Revealer(mark string) *strings.Replacer {
+	return replacerOf(func(value, name string) []string { return []string{mark + name, value} })
+}
+
+func replacerOf(pair func(value, name string) []string) *strings.Replacer {
+	var pairs [][]string
+	secrets.names.Range(func(value, name any) bool {
+		pairs = append(pairs, pair(value.(string), name.(string)))
+		return true
+	})
+	slices.SortFunc(pairs, func(a, b []string) int { return cmp.Compare(len(b[0]), len(a[0])) })
+	return strings.NewReplacer(slices.Concat(pairs...)...)
+}
+
 // Redact makes a message fit to be shown or stored: it hides the secrets, and the password of every URL.
 func Redact(message string) string {
 	if replacer := secrets.replacer.Load(); replacer != nil {

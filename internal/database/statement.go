@@ -26,20 +26,43 @@ var (
 
 // Parse finds the named values of a statement.
 func (s *Syntax) Parse(text string) (Statement, error) {
-	var st Statement
+	all, err := s.ParseAll(text)
+	switch {
+	case err != nil:
+		return Statement{}, err
+	case len(all) > 1:
+		return Statement{}, errors.New("this is more than one statement; give each its own entry")
+	}
+	return all[0], nil
+}
+
+// ParseAll is [Syntax.Parse] for statements with semicolons between them.
+func (s *Syntax) ParseAll(text string) (all []Statement, _ error) {
+	for from := 0; from < len(text); {
+		st, end := s.parseFrom(text, from)
+		if from = end + 1; st.between != nil {
+			all = append(all, st)
+		}
+	}
+	if all == nil {
+		return nil, errors.New("the statement is empty")
+	}
+	return all, nil
+}
+
+// parseFrom also returns where the statement ends. One without words is the zero value.
+func (s *Syntax) parseFrom(text string, from int) (st Statement, end int) {
 	words := map[string]bool{}
 	var first string
-	from, end := 0, len(text)
-	for i := 0; i < len(text); {
+	end = len(text)
+	for i := from; i < end; {
 		rest := text[i:]
 		n, name := s.Opaque(rest), valueName.FindStringSubmatch(rest)
 		switch {
 		case n > 0:
 		case strings.TrimSpace(rest[:1]) == "":
 		case rest[0] == ';':
-			end = min(end, i)
-		case end < i:
-			return st, errors.New("this is more than one statement; give each its own entry")
+			end = i
 		case strings.HasPrefix(rest, "::"):
 			n = 2
 		case name != nil:
@@ -59,11 +82,11 @@ func (s *Syntax) Parse(text string) (Statement, error) {
 		i += max(n, 1)
 	}
 	if first == "" {
-		return st, errors.New("the statement is empty")
+		return Statement{}, end
 	}
 	st.between = append(st.between, text[from:end])
 	st.Reads = (first == "SELECT" || first == "WITH") && !words["INSERT"] && !words["UPDATE"] && !words["DELETE"] && !words["MERGE"] && !words["INTO"]
-	return st, nil
+	return st, end
 }
 
 // Builder puts a statement together.

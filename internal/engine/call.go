@@ -56,10 +56,10 @@ func eachAtOnce[A, B any](ctx context.Context, w *worker, in *rows[A], stage sta
 	results := make([]outcome[B], len(in.refs))
 	var mu sync.Mutex // guards the chunk's slots and err
 	var calls sync.WaitGroup
-	settle := func(at ref, cause error) {
+	settle := func(at ref, v A, cause error) {
 		mu.Lock()
 		defer mu.Unlock()
-		if cause = c.blame(at.record, w.node, cause); err == nil {
+		if cause = c.blame(at.record, w.node, v, cause); err == nil {
 			err = cause
 		}
 		k.foresee(c)
@@ -79,7 +79,7 @@ func eachAtOnce[A, B any](ctx context.Context, w *worker, in *rows[A], stage sta
 		if halt == nil {
 			if skipped, cause := stage.skip(ctx, in.values[i], &results[i].value); skipped || cause != nil {
 				if results[i].done = skipped; cause != nil {
-					settle(at, cause)
+					settle(at, in.values[i], cause)
 				}
 				continue
 			}
@@ -106,7 +106,7 @@ func eachAtOnce[A, B any](ctx context.Context, w *worker, in *rows[A], stage sta
 			defer func() { <-k.slots }()
 			var cause error
 			if results[i].value, cause = callPaced(w.aside(ctx, at), k, stage.fn, in.values[i], done); cause != nil {
-				settle(at, cause)
+				settle(at, in.values[i], cause)
 			}
 			results[i].done = cause == nil
 		})
@@ -152,7 +152,7 @@ func (k *caller) admit(ctx context.Context, c *chunk, at ref, failure func() err
 // foresee spares the calls for records that the budget will not let through.
 func (k *caller) foresee(c *chunk) {
 	before := tally{c.start, k.doom.failed.Load()}
-	if k.budget.Share || k.floor > c.start {
+	if k.budget.Share || c.of != nil || k.floor > c.start {
 		return
 	}
 	if i := k.budget.trip(before, c); i >= 0 {

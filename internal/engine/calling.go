@@ -61,14 +61,14 @@ type pacer struct {
 }
 
 // newPacer names a pace after the job and not the run, so that it holds from one run to the next.
-func (p *pass) newPacer(ctx context.Context, node Node) (made pacer) {
-	own := fmt.Sprintf("%q %q %q", p.Attempt.Run.Job, p.plan.Name, node.Name)
+func (s Setting) newPacer(ctx context.Context, node Node) (made pacer) {
+	own := fmt.Sprintf("%q %q %q", s.Attempt.Run.Job, s.Pass.Step, node.Name)
 	key := cmp.Or(node.Rate.Key, own)
 	if node.Rate.Limit > 0 {
-		made.rate, made.limit = pace.New(ctx, p.Store, ledger.Rate{Key: key, Limit: node.Rate.Limit, Window: node.Rate.Window}), node.Rate.Limit
+		made.rate, made.limit = pace.New(ctx, s.Store, ledger.Rate{Key: key, Limit: node.Rate.Limit, Window: node.Rate.Window}), node.Rate.Limit
 	}
 	if node.Pause > 0 {
-		made.pause = pace.New(ctx, p.Store, ledger.Rate{Key: "pause " + key, Limit: 1, Window: node.Pause})
+		made.pause = pace.New(ctx, s.Store, ledger.Rate{Key: "pause " + key, Limit: 1, Window: node.Pause})
 	}
 	return made
 }

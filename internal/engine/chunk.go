@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/record"
 )
 
 // chunk is a cut on its way through a pass. One goroutine has it at a time.
@@ -19,6 +20,10 @@ type chunk struct {
 	// rows are the values after the last node that ran, and offers those for each sink.
 	rows   rowSet
 	offers []offer
+	shares []*share
+	splits int
+	// of is set in a shadow, to the chunk that it stands for.
+	of *chunk
 
 	// worked is closed when a worker is done with the chunk.
 	worked chan struct{}
@@ -40,13 +45,21 @@ type chunk struct {
 type slot struct {
 	failure *note
 	// taken has the sinks that have the record, from this pass or an earlier one.
-	taken sinkSet
+	// Told has those that got it as a failed one.
+	taken, told sinkSet
 	// passed is set if the record came to the end of a step without sinks.
 	passed bool
 }
 
 // note says why a record failed.
-type note struct{ node, message string }
+type note struct {
+	node, message string
+	// value is what a stage was given, and rows is what the nodes that accept failed records get.
+	value any
+	rows  []*record.Record
+	// tended is set once the rows have been through the aftercare.
+	tended bool
+}
 
 // sinkSet has a bit for each sink of a step.
 type sinkSet uint64
@@ -56,11 +69,13 @@ func sinkBit(number int) sinkSet { return 1 << number }
 // owes reports whether the record is still to be given to a sink.
 func (s *slot) owes(sink int) bool { return s.failure == nil && s.taken&sinkBit(sink) == 0 }
 
+func (s *slot) written() bool { return s.failure == nil && (s.taken != 0 || s.passed) }
+
 func (s *slot) count(counts *ledger.Counts) {
 	switch {
 	case s.failure != nil:
 		counts.Failed++
-	case s.taken != 0 || s.passed:
+	case s.written():
 		counts.Written++
 	default:
 		counts.Filtered++
@@ -71,6 +86,7 @@ func (s *slot) count(counts *ledger.Counts) {
 type offer struct {
 	rows    rowSet
 	encoded *encoded
+	splits  int
 }
 
 func lastChunk(end error) *chunk { return &chunk{end: end} }
@@ -102,9 +118,9 @@ func (c *chunk) fail(record int32, n note) {
 }
 
 // blame fails the record if err is its own fault, and otherwise returns err with its place.
-func (c *chunk) blame(record int32, node string, err error) error {
+func (c *chunk) blame(record int32, node string, value any, err error) error {
 	if rejected(err) {
-		c.fail(record, note{node, err.Error()})
+		c.fail(record, note{node: node, message: err.Error(), value: value})
 		return nil
 	}
 	return fmt.Errorf("%s, at %s: %w", node, c.where(int(record)), err)
@@ -116,6 +132,9 @@ func (c *chunk) where(record int) string {
 	}
 	return fmt.Sprintf("record %d", c.start+int64(record)+1)
 }
+
+// toldMark stands before the stored name of a sink that got a record as a failed one.
+const toldMark = "!"
 
 // failure returns what the ledger keeps of a failed record.
 func (c *chunk) failure(pass ledger.Pass, record int, s *slot, sinks []Node) ledger.Failure {
@@ -141,6 +160,9 @@ func (c *chunk) failure(pass ledger.Pass, record int, s *slot, sinks []Node) led
 	for i, sink := range sinks {
 		if s.taken&sinkBit(i) != 0 {
 			f.Taken = append(f.Taken, sink.Name)
+		}
+		if s.told&sinkBit(i) != 0 {
+			f.Taken = append(f.Taken, toldMark+sink.Name)
 		}
 	}
 	return f

@@ -15,6 +15,7 @@ type draft struct {
 	pacer
 	name     string
 	sink     int
+	accept   Accept
 	withhold bool
 	// begun is set once the draft has seen its first record, and workers may encode.
 	begun atomic.Bool
@@ -27,7 +28,7 @@ func (p *pass) openDrafts(ctx context.Context) error {
 		if node.Sink.Stager == nil {
 			continue
 		}
-		d := &draft{name: node.Name, sink: number, withhold: p.writing(node.Name).Withhold}
+		d := &draft{name: node.Name, sink: number, accept: node.Accept, withhold: p.writing(node.Name).Withhold}
 		err := p.retrier.do(ctx, func() (err error) {
 			d.Draft, err = node.Sink.Stager.Open(ctx, p.writing(node.Name), p.at.Sinks[node.Name])
 			return err
@@ -36,7 +37,7 @@ func (p *pass) openDrafts(ctx context.Context) error {
 			return err
 		}
 		d.pacer = p.newPacer(ctx, node)
-		p.drafts = append(p.drafts, d)
+		p.drafts, p.accepting[d.accept] = append(p.drafts, d), append(p.accepting[d.accept], d)
 	}
 	return nil
 }
@@ -68,7 +69,7 @@ func (all drafts) encodeRest(c *chunk) error {
 			}
 			if err := o.rows.begin(d.Draft, row); err == nil {
 				d.begun.Store(true)
-			} else if err := c.blame(at.record, d.name, err); err != nil {
+			} else if err := c.blame(at.record, d.name, nil, err); err != nil {
 				return err
 			}
 		}
@@ -112,6 +113,28 @@ func (all drafts) add(c *chunk) error {
 			}
 		}
 		encodedPool.Put(o.encoded)
+	}
+	return nil
+}
+
+// addLate is all that is done for drafts that accept failed records.
+func (all drafts) addLate(ctx context.Context, w *worker, c *chunk) error {
+	for i, d := range all {
+		shadow, err := w.divert(ctx, c, sinkBit(d.sink))
+		one := all[i : i+1]
+		if err == nil {
+			err = one.encodeRest(shadow)
+		}
+		if err == nil {
+			err = one.pace(ctx, shadow)
+		}
+		if err == nil {
+			err = one.add(shadow)
+		}
+		if err != nil {
+			return err
+		}
+		w.rejoin(shadow, sinkBit(d.sink))
 	}
 	return nil
 }

@@ -38,19 +38,21 @@ func awaitWorked(ctx context.Context, order <-chan *chunk) *chunk {
 }
 
 func (p *pass) admit(ctx context.Context, c *chunk, before tally) error {
-	if err := p.drafts.encodeRest(c); err != nil {
+	if err := p.accepting[AcceptOK].encodeRest(c); err != nil {
 		return err
 	}
 	if c.short != nil {
 		c.short.apply(c)
 	}
 	for _, t := range p.stores {
-		t.recovered.recall(c, t.sinkSet())
+		if t.accept == AcceptOK {
+			t.recovered.recall(c, t.sinkSet())
+		}
 	}
 	if v := p.budget.judge(before, c, max(p.floor, p.sent)); v != nil {
 		v.apply(c)
 	}
-	if err := p.drafts.pace(ctx, c); err != nil || len(p.stores)+len(p.senders) == 0 {
+	if err := p.accepting[AcceptOK].pace(ctx, c); err != nil || len(p.stores)+len(p.senders) == 0 {
 		return err
 	}
 	return p.commits.awaitJournal(p.ledgerCtx, c.after())

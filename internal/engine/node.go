@@ -87,6 +87,7 @@ func Split[A, B any](node Node, fn func(context.Context, A) ([]B, error)) Node {
 	node.run = func(ctx context.Context, w *worker, c *chunk) error {
 		in, out := c.rows.(*rows[A]), new(rows[B])
 		c.rows = out
+		c.splits++
 		next := ref{record: -1}
 		return s.run(ctx, w, in, func(_ A, children []B, at ref) {
 			if at.record != next.record {
@@ -109,7 +110,7 @@ func To[T any](node Node, sink Sink, when func(context.Context, T) (bool, error)
 	node.Sink, node.run = &sink, func(ctx context.Context, w *worker, c *chunk) error {
 		in := c.rows.(*rows[T])
 		out := &rows[T]{make([]T, 0, len(in.values)), make([]ref, 0, len(in.refs))}
-		c.offers = append(c.offers, offer{rows: out})
+		c.offers = append(c.offers, offer{rows: out, splits: c.splits})
 		return each(ctx, w, in, when, out.addIf)
 	}
 	return node
@@ -140,7 +141,7 @@ func each[A, B any](ctx context.Context, w *worker, in *rows[A], fn func(context
 		}
 		if err == nil {
 			use(v, result, at)
-		} else if err := c.blame(at.record, w.node, err); err != nil {
+		} else if err := c.blame(at.record, w.node, v, err); err != nil {
 			return err
 		}
 	}

@@ -15,6 +15,9 @@ func (p *pass) open(ctx context.Context, abort context.CancelCauseFunc) (reader 
 			return nil, err
 		}
 	}
+	if p.at.Totals, err = p.plan.resumeTotals(p.at); err != nil {
+		return nil, err
+	}
 	p.commits = &committer{attempt: p.Attempt, sync: func() error { return p.drafts.each(Draft.Sync) }, failed: abort}
 	p.commits.done = func(at ledger.Checkpoint) error {
 		p.Progress(at)
@@ -118,7 +121,7 @@ func (p *pass) close(reader *Reader) error {
 		k.pacer.close()
 	}
 	for _, d := range p.drafts {
-		d.pacer.close()
+		d.pacer.close() //nolint:staticcheck // a draft has a Close too
 	}
 	err := p.drafts.each(Draft.Close)
 	if reader != nil {

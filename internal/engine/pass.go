@@ -10,7 +10,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
 
 	"github.com/tranche/tranche/internal/core"
@@ -29,9 +28,13 @@ type Setting struct {
 	Stop context.Context
 	// Workers overrides the plan's, unless it is 0.
 	Workers int
-	Log     *slog.Logger
+	// Seats, if set, has room for the chunks that may be worked on at once, in this run and others. Runs take turns at it.
+	Seats chan struct{}
+	Log   *slog.Logger
 	// Progress is told of the checkpoint that the pass starts from, and of each new one.
 	Progress func(ledger.Checkpoint)
+	// Verify, if set, judges the last checkpoint before anything is published.
+	Verify func(context.Context, ledger.Checkpoint) error
 }
 
 type pass struct {
@@ -53,12 +56,14 @@ type pass struct {
 	changing bool
 	journal  []ledger.Entry
 	drafts   drafts
-	stores   []*store
-	senders  []*sender
-	callers  map[string]*caller
-	doom     doom
-	window   *window
-	commits  *committer
+	// accepting has the drafts by what they accept.
+	accepting [AcceptFailed + 1]drafts
+	stores    []*store
+	senders   []*sender
+	callers   map[string]*caller
+	doom      doom
+	window    *window
+	commits   *committer
 
 	// floor is the position before which no chunk may be cut short, and touched
 	// the one before which an effect may have happened that cannot be undone.
@@ -128,13 +133,13 @@ func (p *pass) checkSinks() error {
 
 // key returns a name that is the same in every attempt at this pass, and in no other pass.
 func (p *pass) key(parts ...string) string {
-	return p.Attempt.Key(append(parts, p.Pass.Step, strconv.Itoa(p.Pass.Part), strconv.Itoa(p.Pass.Number))...)
+	return p.Attempt.Run.Key(append(parts, p.Pass.Step, strconv.Itoa(p.Pass.Part), strconv.Itoa(p.Pass.Number))...)
 }
 
 func (p *pass) writing(sink string) Writing {
 	return Writing{
 		Key:   p.key("sink", sink),
-		Epoch: p.Attempt.Run.Epoch, Redrive: p.Pass.Number, Held: p.Attempt.Held, FS: p.world.FS,
+		Epoch: p.Attempt.Run.Epoch, Redrive: p.Pass.Number, Withhold: p.Verify != nil, Held: p.Attempt.Held, FS: p.world.FS,
 	}
 }
 
@@ -163,6 +168,9 @@ func (p *pass) write(ctx context.Context) (err error) {
 	if end == io.EOF && p.budget.exceededAtEnd(p.tally()) { //nolint:errorlint // a wrapped EOF is a broken input
 		end = p.budget.overrun(p.tally())
 	}
+	if end == io.EOF && p.Verify != nil { //nolint:errorlint // as above
+		end = cmp.Or(guard(func() error { return p.Verify(ctx, p.at) }), end)
+	}
 	if end == io.EOF { //nolint:errorlint // as above
 		if end = p.drafts.each(Draft.Seal); end == nil {
 			p.at.Phase, p.at.Sinks, p.at.Halted, p.at.Progress = ledger.Publishing, p.sinkStates(), false, 1
@@ -178,64 +186,3 @@ func (p *pass) write(ctx context.Context) (err error) {
 }
 
 func (p *pass) journalling() bool { return len(p.stores)+len(p.senders) > 0 || p.plan.calls() }
-
-// flow runs the stations until the last has had its last chunk.
-func (p *pass) flow(ctx context.Context, reader *Reader) error {
-	workers := p.plan.workers(p.Workers)
-	open := 2*workers + 2
-	for _, s := range p.senders {
-		open += s.node.atOnce() - 1
-	}
-	if p.lockstep {
-		open = 1
-	}
-	p.window = newWindow(open, windowBytes+workers<<20)
-	// No station ever waits to pass a chunk on, so none needs a successor to be alive.
-	queue := func() chan *chunk { return make(chan *chunk, open+2*mostTogether+1) }
-
-	intake, enough := context.WithCancelCause(ctx)
-	feed, starve := context.WithCancelCause(intake)
-	settled := make(chan struct{})
-	var stations sync.WaitGroup
-	defer stations.Wait()
-	defer close(settled)
-	defer enough(nil)
-
-	k := &cutter{
-		reader: reader, retrier: p.retrier, size: p.plan.chunkSize(), journal: p.journal,
-		position: p.at.Records, number: p.at.Chunks, callers: len(p.callers),
-	}
-	if p.journalling() {
-		k.note = p.commits.journal
-	}
-	work, order, admitted := queue(), queue(), queue()
-	before := p.tally()
-	stations.Go(func() { p.read(feed, k, work, order) })
-	for range workers {
-		stations.Go(func() { p.work(feed, work) })
-	}
-	stations.Go(func() {
-		defer starve(nil)
-		p.gate(intake, order, admitted, before)
-	})
-	last := admitted
-	for i, s := range p.stores {
-		in, out := last, queue()
-		stations.Go(func() { s.run(ctx, intake, i == 0, in, out, before) })
-		last = out
-	}
-	ending, end := context.WithCancelCause(ctx)
-	defer end(nil)
-	for i, s := range p.senders {
-		in, out, first, quit := last, queue(), len(p.stores)+i == 0, ending
-		if first {
-			quit = intake
-		}
-		stations.Go(func() { s.run(ctx, quit, first, in, out, before) })
-		last = out
-	}
-	if !p.lockstep {
-		stations.Go(func() { p.commits.run(p.ledgerCtx, settled) })
-	}
-	return p.settle(last, enough)
-}

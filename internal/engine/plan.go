@@ -14,6 +14,9 @@ import (
 	"runtime"
 	"slices"
 	"time"
+
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/record"
 )
 
 // mostSinks is the width of a [sinkSet].
@@ -41,13 +44,17 @@ type Node struct {
 	// Calls marks a stage whose effects cannot be undone.
 	Calls bool
 	Calling
+	Accept Accept
+	// Fields returns a value that the node is given as a record.
+	Fields func(v any) (*record.Record, error)
 	// When, if set, is a func(context.Context, T) (bool, error) that says which values a stage is called for.
 	When any
 	// Flaw is what was wrong when the node was made.
 	Flaw error
 	// Sink is set if the node offers its records to one.
-	Sink *Sink
-	run  func(ctx context.Context, w *worker, c *chunk) error
+	Sink  *Sink
+	total *ledger.Total
+	run   func(ctx context.Context, w *worker, c *chunk) error
 }
 
 // Check reports what keeps the plan from running.
@@ -102,8 +109,8 @@ func (p *Plan) chunkSize() int {
 	return size
 }
 
-// workers returns how many chunks are worked on at once. A stage gets as many as its concurrency needs.
-func (p *Plan) workers(override int) int {
+// AtOnce returns how many chunks are worked on at once. A stage gets as many as its concurrency needs.
+func (p *Plan) AtOnce(override int) int {
 	n := cmp.Or(override, p.Workers, runtime.GOMAXPROCS(0))
 	for _, node := range p.Nodes {
 		if node.Sink == nil && node.Concurrency > 1 {
@@ -115,4 +122,9 @@ func (p *Plan) workers(override int) int {
 
 func (p *Plan) calls() bool {
 	return slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.Calls })
+}
+
+// onlySinksFailures reports whether a record that ends well has no sink to go to.
+func onlySinksFailures(sinks []Node) bool {
+	return !slices.ContainsFunc(sinks, func(n Node) bool { return n.Accept != AcceptFailed })
 }

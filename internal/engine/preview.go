@@ -23,7 +23,9 @@ type Viewer struct {
 
 // Preview runs a plan's records through its stages, but for those that call
 // out. It opens no sink and keeps no budget.
-func Preview(ctx context.Context, plan *Plan, v Viewer) (counts ledger.Counts, err error) {
+func Preview(ctx context.Context, plan *Plan, v Viewer) (at ledger.Checkpoint, err error) {
+	at.Pass.Step = plan.Name
+	at.Totals, _ = plan.resumeTotals(at) // nothing is committed
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	err = guard(func() (err error) {
@@ -34,9 +36,9 @@ func Preview(ctx context.Context, plan *Plan, v Viewer) (counts ledger.Counts, e
 		defer func() { err = errors.Join(err, k.reader.Close()) }()
 		nodes := slices.DeleteFunc(slices.Clone(plan.Nodes), func(n Node) bool { return n.Calls })
 		w, ctx := newWorker(ctx, nil, nodes, plan.sinks(), k.retrier)
-		for v.Limit == 0 || counts.Read < v.Limit {
+		for v.Limit == 0 || at.Counts.Read < v.Limit {
 			if v.Limit > 0 {
-				k.size = int(min(int64(k.size), v.Limit-counts.Read))
+				k.size = int(min(int64(k.size), v.Limit-at.Counts.Read))
 			}
 			c, err := k.next(ctx)
 			if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken input
@@ -46,7 +48,7 @@ func Preview(ctx context.Context, plan *Plan, v Viewer) (counts ledger.Counts, e
 				err = w.work(ctx, c)
 			}
 			if err == nil {
-				err = v.show(plan.Name, w.sinks, c, &counts)
+				err = v.show(ctx, w, c, &at)
 			}
 			if err != nil {
 				return err
@@ -54,20 +56,30 @@ func Preview(ctx context.Context, plan *Plan, v Viewer) (counts ledger.Counts, e
 		}
 		return nil
 	})
-	return counts, err
+	return at, err
 }
 
-func (v Viewer) show(step string, sinks []Node, c *chunk, counts *ledger.Counts) error {
-	next := make([]int, len(sinks))
+func (v Viewer) show(ctx context.Context, w *worker, c *chunk, at *ledger.Checkpoint) (err error) {
+	var late sinkSet
+	for number, sink := range w.sinks {
+		if sink.Accept != AcceptOK {
+			late |= sinkBit(number)
+		}
+	}
+	shadow, err := w.divert(ctx, c, late)
+	if err != nil {
+		return err
+	}
 	for i := range c.slots {
 		s := &c.slots[i]
-		for number, sink := range sinks {
-			offered := c.offers[number].rows
-			for refs := offered.places(); next[number] < len(refs) && int(refs[next[number]].record) == i; next[number]++ {
-				if s.failure != nil {
-					continue
-				}
-				r, err := sink.Sink.Fields(offered.value(next[number]))
+		for number, sink := range w.sinks {
+			in := c
+			if sink.Accept != AcceptOK {
+				in = shadow
+			}
+			offered := in.offers[number].rows
+			for row := firstRow(offered.places(), i); row < firstRow(offered.places(), i+1) && in.slots[i].failure == nil; row++ {
+				r, err := sink.Fields(offered.value(row))
 				if err == nil {
 					err = v.Written(sink.Name, r)
 				}
@@ -77,12 +89,13 @@ func (v Viewer) show(step string, sinks []Node, c *chunk, counts *ledger.Counts)
 				s.taken |= sinkBit(number)
 			}
 		}
-		counts.Read++
-		if s.count(counts); s.failure != nil {
-			if err := v.Failed(c.failure(ledger.Pass{Step: step}, i, s, nil)); err != nil {
+		at.Counts.Read++
+		if s.count(&at.Counts); s.failure != nil {
+			if err := v.Failed(c.failure(at.Pass, i, s, nil)); err != nil {
 				return err
 			}
 		}
 	}
-	return nil
+	at.Totals, err = c.addTotals(at.Totals)
+	return err
 }

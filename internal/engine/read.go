@@ -86,6 +86,14 @@ func (p *pass) read(ctx context.Context, k *cutter, work, order chan<- *chunk) {
 			if err != nil {
 				return err
 			}
+			if p.Seats != nil {
+				// Only the reader waits for a seat, and those who wait are served in order, so each run gets one in turn.
+				select {
+				case p.Seats <- struct{}{}:
+				case <-ctx.Done():
+					return context.Cause(ctx)
+				}
+			}
 			p.window.enter(c)
 			order <- c
 			work <- c
@@ -97,7 +105,7 @@ func (p *pass) read(ctx context.Context, k *cutter, work, order chan<- *chunk) {
 
 // work runs chunks through the nodes until there are no more.
 func (p *pass) work(ctx context.Context, chunks <-chan *chunk) {
-	w, ctx := newWorker(ctx, p, p.plan.Nodes, p.sinks, p.retrier)
+	w, ctx := p.newWorker(ctx)
 	calls := p.plan.calls()
 	for c := range chunks {
 		err := guard(func() error {
@@ -114,7 +122,7 @@ func (p *pass) work(ctx context.Context, chunks <-chan *chunk) {
 			if err := w.work(ctx, c); err != nil {
 				return err
 			}
-			return p.drafts.encodeBegun(c)
+			return p.accepting[AcceptOK].encodeBegun(c)
 		})
 		if err != nil {
 			c.void(err)
@@ -122,6 +130,8 @@ func (p *pass) work(ctx context.Context, chunks <-chan *chunk) {
 		for caller := range c.turns {
 			c.passTurn(caller, err)
 		}
-		close(c.worked)
+		if close(c.worked); p.Seats != nil {
+			<-p.Seats
+		}
 	}
 }

@@ -80,7 +80,7 @@ func (r receipt) recall(c *chunk, sinks sinkSet) {
 	}
 	for _, f := range r.Refused {
 		if c.start <= f.At && f.At < c.after() {
-			c.fail(int32(f.At-c.start), note{f.Node, f.Message})
+			c.fail(int32(f.At-c.start), note{node: f.Node, message: f.Message})
 		}
 	}
 }

@@ -9,6 +9,16 @@ import (
 // ref ties a value to its source record. The values of a split record have subs from 0.
 type ref struct{ record, sub int32 }
 
+func (a ref) compare(b ref) int {
+	return cmp.Or(cmp.Compare(a.record, b.record), cmp.Compare(a.sub, b.sub))
+}
+
+// firstRow returns the place of a record's first row, or of the next record's if it has none.
+func firstRow(refs []ref, record int) int {
+	i, _ := slices.BinarySearchFunc(refs, ref{record: int32(record)}, ref.compare)
+	return i
+}
+
 // rows are a chunk's values at one node, in source order.
 type rows[T any] struct {
 	values []T
@@ -54,7 +64,7 @@ func (r *rows[T]) encode(d Draft, c *chunk, sink int, node string) (*encoded, er
 			longer, err := encode(data, r.values[i])
 			if err == nil {
 				data = longer
-			} else if err := c.blame(at.record, node, err); err != nil {
+			} else if err := c.blame(at.record, node, r.values[i], err); err != nil {
 				return nil, err
 			}
 		}
@@ -66,8 +76,7 @@ func (r *rows[T]) encode(d Draft, c *chunk, sink int, node string) (*encoded, er
 
 func (r *rows[T]) gather(to any, c *chunk, sink, lo, hi int) (any, int) {
 	values, _ := to.([]T)
-	first, _ := slices.BinarySearchFunc(r.refs, lo, func(at ref, record int) int { return cmp.Compare(int(at.record), record) })
-	for i := first; i < len(r.refs) && int(r.refs[i].record) < hi; i++ {
+	for i := firstRow(r.refs, lo); i < len(r.refs) && int(r.refs[i].record) < hi; i++ {
 		if c.slots[r.refs[i].record].owes(sink) {
 			values = append(values, r.values[i])
 		}

@@ -92,7 +92,7 @@ func (s *sender) apply(r *request) (next []*request, answered bool) {
 			record := int32(at.Record - r.in.start)
 			if cause := refused[i]; cause != nil {
 				if r.in.slots[record].failure == nil {
-					r.in.fail(record, note{s.node.Name, cause.Error()})
+					r.in.fail(record, note{node: s.node.Name, message: cause.Error()})
 					known.Receipt.Refused = append(known.Receipt.Refused, refusal{at.Record, s.node.Name, core.Redact(cause.Error())})
 				}
 			} else if r.in.left[record]--; r.in.left[record] > 0 {

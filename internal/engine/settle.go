@@ -11,13 +11,14 @@ import (
 
 // settle is the last station. It takes chunks whose records can no longer be
 // refused, and returns why they ended. It calls enough when no more should be started.
-func (p *pass) settle(chunks <-chan *chunk, enough context.CancelCauseFunc) error {
+func (p *pass) settle(ctx context.Context, chunks <-chan *chunk, enough context.CancelCauseFunc) error {
+	w, ctx := p.newWorker(ctx)
 	var overrun error
 	for {
 		c := <-chunks
 		if c.cut != nil {
 			before := p.tally()
-			if err := guard(func() error { return p.account(c) }); err != nil {
+			if err := guard(func() error { return p.account(ctx, w, c) }); err != nil {
 				return err
 			}
 			// Refusals that the first sink could not know of. What it has taken meanwhile is still counted.
@@ -37,13 +38,30 @@ func (p *pass) settle(chunks <-chan *chunk, enough context.CancelCauseFunc) erro
 	}
 }
 
+// addToDrafts starts with those that accept all records, since they may still fail some.
+func (p *pass) addToDrafts(ctx context.Context, w *worker, c *chunk) error {
+	if err := p.accepting[AcceptAll].addLate(ctx, w, c); err != nil {
+		return err
+	}
+	if err := p.accepting[AcceptOK].add(c); err != nil {
+		return err
+	}
+	if err := w.tendLate(ctx, c); err != nil {
+		return err
+	}
+	return p.accepting[AcceptFailed].addLate(ctx, w, c)
+}
+
 // account writes a chunk to the drafts, and moves the checkpoint past it.
-func (p *pass) account(c *chunk) error {
-	if err := p.drafts.add(c); err != nil {
+func (p *pass) account(ctx context.Context, w *worker, c *chunk) (err error) {
+	if err := p.addToDrafts(ctx, w, c); err != nil {
 		return err
 	}
 	next := progress{at: p.at}
 	at := &next.at
+	if at.Totals, err = c.addTotals(at.Totals); err != nil {
+		return err
+	}
 	at.Cursor, at.Records, at.Halted = c.cut.Cursor(len(c.slots)), c.after(), c.halt != nil
 	at.Sinks = p.sinkStates()
 	if len(c.slots) > 0 {

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/tranche/tranche/internal/core"
-	"github.com/tranche/tranche/record"
 )
 
 // Sink is the public Sink without its type. It is of exactly one kind.
@@ -13,8 +12,6 @@ type Sink struct {
 	Transactor *Transactor
 	// Sender makes a request of a slice of the sink's values, and returns what sends it.
 	Sender func(ctx context.Context, rows any) (send func(context.Context) error, err error)
-	// Fields returns one of the sink's values as a record, for a preview.
-	Fields func(v any) (*record.Record, error)
 }
 
 // Writing mirrors the public Writing.

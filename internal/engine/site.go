@@ -14,6 +14,8 @@ type site struct {
 	at    ref
 	// members are the rows of a request. A stage's call has just the one at at.
 	members []place
+	// key is a task's, which has no pass.
+	key string
 }
 
 type siteKey struct{}
@@ -42,14 +44,20 @@ func PlaceOf(ctx context.Context) Place {
 // KeyOf returns the idempotency key of the call that ctx belongs to, or "".
 func KeyOf(ctx context.Context) string {
 	s, ok := ctx.Value(siteKey{}).(*site)
-	if !ok || s.chunk == nil || s.pass == nil {
+	if !ok {
 		return ""
+	}
+	if s.chunk == nil || s.pass == nil {
+		return s.key
 	}
 	p, members := s.pass, s.members
 	if members == nil {
 		members = []place{{s.chunk.start + int64(s.at.record), s.at.sub}}
 	}
 	var text []byte
+	if s.chunk.of != nil {
+		text = append(text, "failed"...)
+	}
 	for _, m := range members {
 		text = strconv.AppendInt(append(strconv.AppendInt(append(text, ' '), m.Record, 10), '.'), int64(m.Sub), 10)
 	}

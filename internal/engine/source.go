@@ -69,7 +69,7 @@ func RecordsOf[T any](n int, decode func(i int) (T, error), fields func(T) (*rec
 				v, err := decode(i)
 				if err == nil {
 					out.add(v, ref{record: int32(i)})
-				} else if err := c.blame(int32(i), ReadNode, err); err != nil {
+				} else if err := c.blame(int32(i), ReadNode, nil, err); err != nil {
 					return err
 				}
 			}

@@ -26,6 +26,7 @@ type store struct {
 	pass    *pass
 	writing Writing
 	members []*member
+	accept  Accept
 
 	session Session // nil while there is no connection
 	// recovered is the receipt that the pass began with, and receipt the latest.
@@ -64,9 +65,9 @@ func (p *pass) findStores(ctx context.Context) (stores []*store, _ error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", node.Name, err)
 		}
-		i := slices.IndexFunc(stores, func(s *store) bool { return s.ID == found.ID })
+		i := slices.IndexFunc(stores, func(s *store) bool { return s.ID == found.ID && s.accept == node.Accept })
 		if i < 0 {
-			i, stores = len(stores), append(stores, &store{Store: found, pass: p})
+			i, stores = len(stores), append(stores, &store{Store: found, pass: p, accept: node.Accept})
 		}
 		stores[i].members = append(stores[i].members, &member{node: node, sink: number, target: target})
 	}
@@ -155,6 +156,11 @@ func (s *store) states(into map[string][]byte) {
 func (s *store) run(ctx, intake context.Context, first bool, in <-chan *chunk, out chan<- *chunk, before tally) {
 	for together := 1; ; {
 		t := &transaction{store: s, chunks: waiting(in, together), before: before, budget: noBudget}
+		for _, c := range t.chunks {
+			if c.of != nil && c.cut != nil {
+				s.recovered.recall(c, s.sinkSet()) // the gate does this for a chunk that is no shadow
+			}
+		}
 		if first {
 			t.budget = s.pass.budget
 		}

@@ -209,7 +209,7 @@ func (t *transaction) refuse(f refusal) {
 	if c.slots[f.At-c.start].failure != nil {
 		return
 	}
-	c.fail(int32(f.At-c.start), note{f.Node, f.Message})
+	c.fail(int32(f.At-c.start), note{node: f.Node, message: f.Message})
 	t.refused = append(t.refused, f)
 	t.judge()
 }

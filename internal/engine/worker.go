@@ -10,9 +10,10 @@ import (
 
 // worker decodes chunks and runs their nodes, one chunk at a time.
 type worker struct {
-	nodes   []Node
-	sinks   []Node
-	retrier retrier
+	nodes     []Node
+	sinks     []Node
+	aftercare int
+	retrier   retrier
 	// abort is set when the worker's context ends. It is cheaper to ask.
 	abort atomic.Bool
 
@@ -24,12 +25,16 @@ type worker struct {
 
 // newWorker also returns the context that the worker's calls must be given.
 func newWorker(ctx context.Context, p *pass, nodes, sinks []Node, r retrier) (*worker, context.Context) {
-	w := &worker{nodes: nodes, sinks: sinks, retrier: r, site: site{pass: p}}
+	w := &worker{nodes: nodes, sinks: sinks, aftercare: aftercare(nodes), retrier: r, site: site{pass: p}}
 	if p != nil {
 		w.callers = p.callers
 	}
 	context.AfterFunc(ctx, func() { w.abort.Store(true) })
 	return w, withSite(ctx, &w.site)
+}
+
+func (p *pass) newWorker(ctx context.Context) (*worker, context.Context) {
+	return newWorker(ctx, p, p.plan.Nodes, p.sinks, p.retrier)
 }
 
 // aside returns the context for a call that runs beside the worker.
@@ -45,26 +50,57 @@ func (w *worker) work(ctx context.Context, c *chunk) error {
 			if slices.Contains(earlier.Taken, sink.Name) {
 				c.slots[i].taken |= sinkBit(number)
 			}
+			if slices.Contains(earlier.Taken, toldMark+sink.Name) {
+				c.slots[i].told |= sinkBit(number)
+			}
 		}
 	}
 	if err := c.cut.decode(c); err != nil {
 		return err
 	}
-	for _, node := range w.nodes {
-		w.node = node.Name
-		if err := guard(func() error { return node.run(ctx, w, c) }); err != nil {
-			if _, panicked := err.(panicError); panicked { //nolint:errorlint // guard returns it bare
-				return c.blame(w.at.record, node.Name, err)
-			}
+	for i, node := range w.nodes {
+		if err := w.visit(ctx, node, node.Sink == nil && node.Accept != AcceptOK && i < w.aftercare); err != nil {
 			return err
 		}
 	}
-	if len(w.sinks) == 0 {
+	if onlySinksFailures(w.sinks) {
 		for _, at := range c.rows.places() {
 			c.slots[at.record].passed = true
 		}
 	}
 	return nil
+}
+
+// visit runs a node on the records that have not failed and, if tends is set, on those that had before it.
+func (w *worker) visit(ctx context.Context, node Node, tends bool) (err error) {
+	c := w.chunk
+	var failed *failedRows
+	if tends {
+		failed = w.failedRows(c, anyNote)
+	}
+	switch {
+	case node.Accept != AcceptFailed:
+		err = w.run(ctx, node)
+	case node.Sink != nil:
+		c.offers = append(c.offers, offer{rows: new(failedRows), splits: -1})
+	}
+	if err != nil || !tends {
+		return err
+	}
+	if c.short != nil {
+		keep := firstRow(failed.refs, c.short.keep)
+		failed = &failedRows{failed.values[:keep], failed.refs[:keep]}
+	}
+	return w.tend(ctx, node, c, failed)
+}
+
+func (w *worker) run(ctx context.Context, node Node) error {
+	w.node = node.Name
+	err := guard(func() error { return node.run(ctx, w, w.chunk) })
+	if _, panicked := err.(panicError); panicked { //nolint:errorlint // guard returns it bare
+		return w.chunk.blame(w.at.record, node.Name, nil, err)
+	}
+	return err
 }
 
 type panicError struct {

@@ -22,16 +22,6 @@ func isNumber(v record.Value) bool {
 	return v.Kind() == record.KindInt || v.Kind() == record.KindDecimal || v.Kind() == record.KindFloat
 }
 
-func toFloat(v record.Value) float64 {
-	switch v.Kind() {
-	case record.KindFloat:
-		return v.Float()
-	case record.KindInt:
-		return float64(v.Int())
-	}
-	return v.Decimal().Float64()
-}
-
 // whole returns v as an integer if it is one, however it is written.
 func whole(v record.Value) (int64, bool) {
 	switch v.Kind() {
@@ -150,7 +140,7 @@ func calculate(op byte, a, b record.Value) (record.Value, error) {
 			return record.Int(n), nil
 		}
 	} else if a.Kind() == record.KindFloat || b.Kind() == record.KindFloat {
-		return calculateFloats(op, toFloat(a), toFloat(b))
+		return calculateFloats(op, a.Float(), b.Float())
 	}
 	x, y := a.Decimal(), b.Decimal()
 	var err error
@@ -164,7 +154,7 @@ func calculate(op byte, a, b record.Value) (record.Value, error) {
 	case op == '^':
 		exponent, ok := y.Int64()
 		if !ok {
-			return calculateFloats(op, toFloat(a), toFloat(b))
+			return calculateFloats(op, a.Float(), b.Float())
 		}
 		x, err = power(x, exponent)
 	case y.Sign() == 0:

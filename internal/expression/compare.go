@@ -1,32 +1,8 @@
 package expression
 
 import (
-	"bytes"
-	"cmp"
-	"strings"
-
 	"github.com/tranche/tranche/record"
 )
-
-// order compares two values of kinds that have an order between them.
-func order(a, b record.Value) (_ int, ok bool) {
-	switch ka, kb := a.Kind(), b.Kind(); {
-	case ka == record.KindInt && kb == record.KindInt:
-		return cmp.Compare(a.Int(), b.Int()), true
-	case ka == record.KindText && kb == record.KindText:
-		return strings.Compare(a.Text(), b.Text()), true
-	case isNumber(a) && isNumber(b):
-		if ka == record.KindFloat || kb == record.KindFloat {
-			return cmp.Compare(toFloat(a), toFloat(b)), true
-		}
-		return a.Decimal().Cmp(b.Decimal()), true
-	case isMoment(a) && isMoment(b):
-		return a.Time().Compare(b.Time()), true
-	case ka == record.KindBytes && kb == record.KindBytes:
-		return bytes.Compare(a.Bytes(), b.Bytes()), true
-	}
-	return 0, false
-}
 
 // equal is not ok for values that could never be equal, such as text and a
 // number, at any depth. Null can be compared with anything.
@@ -52,7 +28,7 @@ func equal(a, b record.Value) (same, ok bool) {
 		}
 		return same, ok
 	}
-	sign, ok := order(a, b)
+	sign, ok := a.Compare(b)
 	return ok && sign == 0, ok
 }
 
@@ -91,9 +67,9 @@ func ordering(left, right *node, op string) *node {
 		if err != nil {
 			return false, err
 		}
-		sign, ok := order(a, b)
+		sign, ok := a.Compare(b)
 		if !ok {
-			if sign, ok = order(left.asMoment(a, b), right.asMoment(b, a)); !ok {
+			if sign, ok = left.asMoment(a, b).Compare(right.asMoment(b, a)); !ok {
 				return false, incomparable(left, right, a, b)
 			}
 		}

@@ -21,7 +21,7 @@ var conversions = []*function{
 			if !isNumber(a[0]) {
 				return format.Type{Kind: record.KindInt}.Convert(a[0])
 			}
-			if toFloat(a[0]) < 0 {
+			if a[0].Float() < 0 {
 				return towards(+1)(a)
 			}
 			return towards(-1)(a)

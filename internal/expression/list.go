@@ -145,7 +145,7 @@ func sorted(items, keys []record.Value, direction record.Value) (_ []record.Valu
 		positions[i] = i
 	}
 	slices.SortStableFunc(positions, func(i, j int) int {
-		result, ok := order(keys[i], keys[j])
+		result, ok := keys[i].Compare(keys[j])
 		if !ok && err == nil {
 			err = unordered(keys[i], keys[j])
 		}
@@ -170,7 +170,7 @@ func uniq(a args) (record.Value, error) {
 func bucket(v record.Value) string {
 	switch {
 	case isNumber(v):
-		return record.Float(toFloat(v) + 0).String()
+		return record.Float(v.Float() + 0).String()
 	case isMoment(v):
 		return v.Time().UTC().String()
 	case v.Kind() == record.KindList:

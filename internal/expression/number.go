@@ -18,7 +18,7 @@ var (
 var numberFunctions = []*function{
 	{name: "abs", params: oneNumber, help: "Without its sign.", example: `abs(-1.50) → 1.50`,
 		call: func(a args) (record.Value, error) {
-			if sign, _ := order(a[0], record.Int(0)); sign < 0 {
+			if sign, _ := a[0].Compare(record.Int(0)); sign < 0 {
 				return negate(a[0]), nil
 			}
 			return a[0], nil
@@ -44,7 +44,7 @@ var numberFunctions = []*function{
 }
 
 func ofFloat(fn func(float64) float64) func(args) (record.Value, error) {
-	return func(a args) (record.Value, error) { return finite(fn(toFloat(a[0]))) }
+	return func(a args) (record.Value, error) { return finite(fn(a[0].Float())) }
 }
 
 // exact returns a float as the shortest decimal that reads back as it.
@@ -98,7 +98,7 @@ func extreme(direction int) func(args) (record.Value, error) {
 			if i == 0 {
 				best = item
 			}
-			sign, ok := order(item, best)
+			sign, ok := item.Compare(best)
 			if !ok {
 				return best, unordered(item, best)
 			}

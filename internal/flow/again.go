@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tranche/tranche/internal/engine"
 	"github.com/tranche/tranche/internal/ledger"
 )
 
 // withRun calls do with the job's run that has this id, as it is now.
 func (r *Request) withRun(ctx context.Context, id string, do func(ledger.Run, ledger.Definition) (Outcome, error)) (Outcome, error) {
+	caughtUp := false
 	return untilSettled(ctx, func() (Outcome, error) {
 		run, err := r.Store.Run(ctx, id)
 		if err != nil {
@@ -30,6 +30,11 @@ func (r *Request) withRun(ctx context.Context, id string, do func(ledger.Run, le
 			return Outcome{}, refuse("run %s was started with other parameters, and only a password may change", id)
 		case run.Status == ledger.Abandoned:
 			return Outcome{}, refuse("run %s was abandoned; start a new one", id)
+		case !caughtUp:
+			caughtUp = true
+			if r.catchUp(ctx, id); run.Undelivered > 0 {
+				return Outcome{}, ledger.ErrChanged
+			}
 		}
 		return do(run, def)
 	})
@@ -75,28 +80,20 @@ func (r *Request) abandon(ctx context.Context, run ledger.Run) (Outcome, error) 
 		return Outcome{}, err
 	}
 	r.Log.Info("abandoned", "run", run.ID)
-	ctx = r.Scope(ctx, attempt.Run)
-	for _, plan := range r.Job.Steps {
-		if step := stepOf(run, plan.Name); step.Status == ledger.Pending || step.Status == "" {
-			continue
-		}
-		if err := engine.Discard(ctx, plan, r.setting(ctx, attempt, ledger.Pass{Step: plan.Name, Number: run.Redrive})); err != nil {
-			r.Log.Warn("temporary files or receipts of the abandoned run may remain", "run", run.ID, "step", plan.Name, "error", err)
-		}
-	}
+	r.clearUp(ctx, ended)
 	return Outcome{Run: ended}, nil
 }
 
 // Stop asks the process that holds a run to stop, and waits until it has let go.
 func Stop(ctx context.Context, store *ledger.Store, id string) (Outcome, error) {
 	run, err := store.Run(ctx, id)
-	if err != nil || run.Status != ledger.Running {
+	if err != nil || !run.Status.Live() {
 		return Outcome{run, true}, err
 	}
 	if err := store.AskToStop(ctx, run); err != nil {
 		return Outcome{}, err
 	}
-	for epoch := run.Epoch; run.Status == ledger.Running && run.Epoch == epoch && err == nil; run, err = store.Run(ctx, id) {
+	for epoch := run.Epoch; run.Status.Live() && run.Epoch == epoch && err == nil; run, err = store.Run(ctx, id) {
 		select {
 		case <-time.After(50 * time.Millisecond):
 		case <-ctx.Done():
@@ -120,15 +117,16 @@ func (r *Request) Redrive(ctx context.Context, id string, redrive ledger.Redrive
 		}
 		var failed int64
 		for _, step := range run.Steps {
-			if failed += step.Failed; step.Failed > 0 && r.Job.plan(step.Name) == nil {
+			if step.Status != ledger.Completed {
+				continue
+			}
+			if failed += step.Failed; step.Failed > 0 && r.Job.step(step.Name) == nil {
 				return Outcome{}, refuse("the job no longer has the step %s, whose records failed", step.Name)
 			}
 		}
 		if failed == 0 && redrive.Edits == nil {
 			return Outcome{run, true}, nil
 		}
-		// The run keeps its steps and its version: it is the old definition that read the input.
-		def.Steps, def.Version = nil, run.Version
 		out, err := r.takeUp(ctx, run, ledger.Claim{Definition: &def, Redrive: &redrive})
 		if unknown, ok := errors.AsType[*ledger.UnknownFailure](err); ok {
 			err = usageError{unknown}

@@ -29,6 +29,7 @@ func (r *Request) Run(ctx context.Context, id string, afresh bool) (Outcome, err
 	if err != nil {
 		return Outcome{}, usageError{err}
 	}
+	r.catchUp(ctx, id)
 	return untilSettled(ctx, func() (Outcome, error) {
 		if id != "" {
 			return r.runNamed(ctx, def, id, afresh, false)
@@ -60,7 +61,7 @@ func (r *Request) runUnnamed(ctx context.Context, def ledger.Definition, afresh 
 		}
 	}
 	now := core.WorldOf(ctx).Now()
-	early := r.Scope(ctx, ledger.Run{Job: def.Job, Params: def.Params, Started: now.UTC().Truncate(time.Millisecond)})
+	early := r.Scope(ctx, ledger.Run{Job: def.Job, Params: def.Params, Started: now.UTC().Truncate(time.Millisecond)}, "")
 	if !afresh {
 		if old, found, err := r.sameInput(early, def); found || err != nil {
 			return Outcome{old, found}, err
@@ -101,26 +102,6 @@ func (r *Request) runNamed(ctx context.Context, def ledger.Definition, id string
 	return r.takeUp(ctx, run, ledger.Claim{Definition: &def})
 }
 
-// sameInput looks for a completed run of this very job that read what is there now.
-func (r *Request) sameInput(ctx context.Context, def ledger.Definition) (ledger.Run, bool, error) {
-	if def.Version == "" {
-		return ledger.Run{}, false, nil
-	}
-	// The input is read only if there is something to compare it with.
-	if _, found, err := r.Store.CompletedWith(ctx, def, ""); !found {
-		return ledger.Run{}, false, err
-	}
-	var steps []ledger.Step
-	for _, plan := range r.Job.Steps {
-		steps = append(steps, ledger.Step{Name: plan.Name, Input: digestOf(ctx, plan, nil)})
-	}
-	input := r.inputOf(steps)
-	if input == "" {
-		return ledger.Run{}, false, ctx.Err()
-	}
-	return r.Store.CompletedWith(ctx, def, input)
-}
-
 func (r *Request) start(ctx context.Context, def ledger.Definition, id string, sole bool) (Outcome, error) {
 	attempt, err := r.Store.Create(ctx, id, def, sole)
 	if err != nil {
@@ -130,6 +111,10 @@ func (r *Request) start(ctx context.Context, def ledger.Definition, id string, s
 }
 
 func (r *Request) takeUp(ctx context.Context, run ledger.Run, claim ledger.Claim) (Outcome, error) {
+	if claim.Redrive != nil || run.Redrive > 0 {
+		// The run keeps its steps and its version: it is the old definition that read the input.
+		claim.Definition.Steps, claim.Definition.Version = nil, run.Version
+	}
 	attempt, err := r.claim(ctx, run, claim)
 	if err != nil {
 		return Outcome{}, err

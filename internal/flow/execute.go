@@ -2,11 +2,9 @@ package flow
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
+	"log/slog"
 	"time"
 
 	"github.com/tranche/tranche/internal/core"
@@ -24,16 +22,17 @@ const drainTime = 30 * time.Second
 type execution struct {
 	*Request
 	attempt *ledger.Attempt
-	// run is the run as its last step left it.
-	run  ledger.Run
-	stop context.Context
+	// run is the run as its last step left it. The steps' own goroutines do not use it.
+	run   ledger.Run
+	stop  context.Context
+	seats chan struct{}
+	log   *slog.Logger
 }
 
 // execute takes the run as far as it can go, and records how it ended. The end of ctx asks it to stop.
 func (r *Request) execute(ctx context.Context, attempt *ledger.Attempt) (Outcome, error) {
 	defer attempt.Close()
-	lasting := context.WithoutCancel(ctx)
-	work, abort := context.WithCancelCause(lasting)
+	work, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abort(nil)
 	stop, askStop := context.WithCancelCause(work)
 	defer askStop(nil)
@@ -58,29 +57,46 @@ func (r *Request) execute(ctx context.Context, attempt *ledger.Attempt) (Outcome
 		}
 	}()
 
-	e := &execution{Request: r, attempt: attempt, run: attempt.Run, stop: stop}
-	if e.run.Attempts == 1 {
-		r.Log.Info("started", "run", e.run.ID, "job", e.run.Job)
-	} else {
-		r.Log.Info("resumed", "run", e.run.ID, "job", e.run.Job, "attempt", e.run.Attempts)
+	e := &execution{Request: r, attempt: attempt, run: attempt.Run, stop: stop, log: r.Log.With("run", attempt.Run.ID)}
+	leave, cause := e.schedule(work)
+	if cause == nil {
+		if e.run.Status = ledger.Running; e.run.Attempts == 1 {
+			e.log.Info("started", "job", e.run.Job)
+		} else {
+			e.log.Info("resumed", "job", e.run.Job, "attempt", e.run.Attempts)
+		}
+		cause = e.steps(work)
 	}
-	cause := e.steps(work)
-	ending := ledger.Ending{Status: statusOf(cause)}
+	leave()
+	return e.end(work, cause)
+}
+
+// end records the ending, and only then tells of it.
+func (e *execution) end(ctx context.Context, cause error) (Outcome, error) {
+	ending := ledger.Ending{Status: statusOf(cause), Report: e.Report}
 	switch ending.Status {
 	case ledger.Completed:
-		ending.Input = r.inputOf(e.run.Steps)
+		ending.Input = e.Job.inputOf(e.run)
 	case ledger.Failed:
 		ending.Error = cause.Error()
 	}
-	ended, err := attempt.End(lasting, ending)
-	if errors.Is(err, ledger.ErrLost) {
-		return Outcome{}, fmt.Errorf("run %s is %w: %w", e.run.ID, ledger.ErrHeld, err)
+	for i := 0; i < len(e.Job.Finally) && ending.Status != ledger.Stopped; i++ {
+		ending.Notices = append(ending.Notices, e.Job.Finally[i].Name)
 	}
-	if err != nil {
+	ended, err := e.attempt.End(context.WithoutCancel(ctx), ending)
+	switch {
+	case errors.Is(err, ledger.ErrLost):
+		return Outcome{}, fmt.Errorf("run %s is %w: %w", e.run.ID, ledger.ErrHeld, err)
+	case err != nil:
 		ended.Status, ended.Error = ledger.Interrupted, ending.Error
 		if cause == nil || cause.Error() != err.Error() {
 			cause = errors.Join(cause, err)
 		}
+	case ended.Status == ledger.Completed:
+		e.clearUp(ctx, ended)
+	}
+	if err == nil && ending.Notices != nil {
+		ended.Undelivered = e.announce(ctx, e.stop, e.Job, ended, map[string]bool{})
 	}
 	if cause != nil {
 		cause = runError{e.run.ID, cause}
@@ -107,124 +123,6 @@ func statusOf(cause error) ledger.Status {
 	return ledger.Failed
 }
 
-func (e *execution) steps(ctx context.Context) error {
-	for _, step := range e.run.Steps {
-		if step.Status != ledger.Completed && e.Job.plan(step.Name) == nil {
-			return fmt.Errorf("the job no longer has the step %s, part of whose work is committed; put it back, or start again with --new", step.Name)
-		}
-	}
-	for _, plan := range e.Job.Steps {
-		step := stepOf(e.run, plan.Name)
-		var err error
-		switch {
-		case e.run.Redrive > 0:
-			err = e.redrive(ctx, plan, step)
-		case step.Status != ledger.Completed:
-			err = e.step(ctx, plan, step)
-		default:
-			continue
-		}
-		if err == nil {
-			e.run, err = e.attempt.Look(context.WithoutCancel(ctx))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (e *execution) step(ctx context.Context, plan *engine.Plan, step ledger.Step) error {
-	if e.stop.Err() != nil {
-		return context.Cause(e.stop)
-	}
-	lasting := context.WithoutCancel(ctx)
-	if err := e.attempt.SetStep(lasting, ledger.Step{Name: step.Name, Status: ledger.Running}); err != nil {
-		return err
-	}
-	ctx = e.Scope(ctx, e.run)
-	setting := e.setting(e.stop, e.attempt, ledger.Pass{Step: step.Name})
-	setting.Progress = func(at ledger.Checkpoint) { e.Progress(e.run.ID, step.Name, at.Counts, at.Progress) }
-	last, cause := engine.Run(ctx, plan, setting)
-	step = ledger.Step{Name: step.Name, Status: statusOf(cause)}
-	switch step.Status {
-	case ledger.Completed:
-		step.Input = digestOf(ctx, plan, last.Cursor)
-	case ledger.Failed:
-		step.Error = cause.Error()
-	}
-	if err := e.attempt.SetStep(lasting, step); cause == nil {
-		return err
-	}
-	return cause
-}
-
-// redrive leaves the step's status alone: the step has completed, whatever becomes of its failures.
-func (e *execution) redrive(ctx context.Context, plan *engine.Plan, step ledger.Step) error {
-	pass := ledger.Pass{Step: plan.Name, Number: e.run.Redrive}
-	at, _, err := e.attempt.Recover(ctx, pass)
-	if err != nil {
-		return err
-	}
-	if at.Phase == "" {
-		chosen, err := e.Store.Failures(ctx, ledger.FailureQuery{Run: e.run.Seq, Step: plan.Name, Redrive: pass.Number, Limit: 1})
-		if len(chosen) == 0 {
-			return err
-		}
-	}
-	setting := e.setting(e.stop, e.attempt, pass)
-	setting.Progress = func(now ledger.Checkpoint) {
-		counts := step.Counts
-		counts.Add(now.Counts)
-		counts.Subtract(at.Counts)
-		e.Progress(e.run.ID, step.Name, counts, 0)
-	}
-	_, err = engine.Run(e.Scope(ctx, e.run), plan, setting)
-	return err
-}
-
-func (r *Request) setting(stop context.Context, attempt *ledger.Attempt, pass ledger.Pass) engine.Setting {
-	return engine.Setting{
-		Store: r.Store, Attempt: attempt, Pass: pass, Stop: stop, Workers: r.Workers,
-		Log: r.Log.With("run", attempt.Run.ID, "step", pass.Step),
-	}
-}
-
-func (j Job) plan(name string) *engine.Plan {
-	if i := slices.IndexFunc(j.Steps, func(p *engine.Plan) bool { return p.Name == name }); i >= 0 {
-		return j.Steps[i]
-	}
-	return nil
-}
-
-func stepOf(run ledger.Run, name string) ledger.Step {
-	if i := slices.IndexFunc(run.Steps, func(s ledger.Step) bool { return s.Name == name }); i >= 0 {
-		return run.Steps[i]
-	}
-	return ledger.Step{}
-}
-
-// digestOf returns "" if the step's input is not known, which costs only a repeat of the work.
-func digestOf(ctx context.Context, plan *engine.Plan, last []byte) string {
-	if plan.Source.Digest == nil {
-		return ""
-	}
-	digest, err := plan.Source.Digest(ctx, last)
-	if err != nil {
-		return ""
-	}
-	return "=" + digest
-}
-
-// inputOf sums up what the job's steps read, or returns "" unless all of it is known.
-func (r *Request) inputOf(steps []ledger.Step) string {
-	sum := sha256.New()
-	for _, plan := range r.Job.Steps {
-		input := stepOf(ledger.Run{Steps: steps}, plan.Name).Input
-		if input == "" {
-			return ""
-		}
-		_, _ = fmt.Fprintf(sum, "%q %q\n", plan.Name, input) // a hash takes all
-	}
-	return hex.EncodeToString(sum.Sum(nil))
+func (e *execution) setting(pass ledger.Pass) engine.Setting {
+	return engine.Setting{Store: e.Store, Attempt: e.attempt, Pass: pass, Stop: e.stop, Workers: e.Workers, Seats: e.seats, Log: e.log.With("step", pass.Step)}
 }

@@ -1,4 +1,4 @@
-// Package flow decides which run a request means, and takes that run's steps in order.
+// Package flow decides which run a request means, and takes that run's steps as they become ready.
 package flow
 
 import (
@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/tranche/tranche/internal/engine"
 	"github.com/tranche/tranche/internal/ledger"
 )
 
@@ -17,43 +16,88 @@ import (
 type Job struct {
 	Name, Version, File string
 	RunID               func(ctx context.Context) (string, error)
-	Steps               []*engine.Plan
+	Steps, Finally      []*Step
+	Scheduling          Scheduling
+	// For is nil if the job is the same for all parameters.
+	For func(params map[string]string) (Job, error)
 }
 
 // Check reports what keeps the job from running.
 func (j Job) Check() error {
-	if j.Name == "" || len(j.Steps) == 0 {
-		return errors.New("a job needs a name and at least one step")
+	if j.Name == "" || len(j.Steps) == 0 || j.Scheduling > Parallel {
+		return errors.New("a job needs a name, at least one step, and a scheduling that is known")
 	}
-	var names []string
-	for _, step := range j.Steps {
-		if step == nil || step.Name == "" || slices.Contains(names, step.Name) {
-			return fmt.Errorf("job %s: each step needs a name of its own", j.Name)
+	for _, steps := range [][]*Step{j.Steps, j.Finally} {
+		names := map[string]bool{"": true}
+		for _, step := range steps {
+			if step == nil || names[step.Name] {
+				return fmt.Errorf("job %s: each step needs a name of its own", j.Name)
+			}
+			if err := step.check(); err != nil {
+				return fmt.Errorf("job %s, step %s: %w", j.Name, step.Name, err)
+			}
+			names[step.Name] = true
 		}
-		if err := step.Check(); err != nil {
-			return fmt.Errorf("job %s, step %s: %w", j.Name, step.Name, err)
+	}
+	for _, s := range j.Finally {
+		if s.Task == nil || s.Needs != nil || s.RunOn != OnSuccess || s.Repeat != nil {
+			return fmt.Errorf("job %s: %s must be a task without needs or repeats, to run finally", j.Name, s.Name)
 		}
-		names = append(names, step.Name)
+	}
+	if _, tangles := j.graph(); tangles != nil {
+		return fmt.Errorf("job %s, step %s: %s", j.Name, j.Steps[tangles[0].Step].Name, tangles[0].Problem)
 	}
 	return nil
+}
+
+func (j Job) graph() (Graph, []Tangle) {
+	names, needs := make([]string, len(j.Steps)), make([][]string, len(j.Steps))
+	for i, step := range j.Steps {
+		names[i], needs[i] = step.Name, step.Needs
+	}
+	return NewGraph(names, needs)
+}
+
+func (j Job) walk() *walk {
+	g, _ := j.graph() // the job has been checked
+	return &walk{g, j.Steps, make([]result, len(g))}
+}
+
+func (j Job) step(name string) *Step {
+	if i := slices.IndexFunc(j.Steps, func(s *Step) bool { return s.Name == name }); i >= 0 {
+		return j.Steps[i]
+	}
+	return nil
+}
+
+// blame names the step that an error is about, if there are several.
+func (j Job) blame(step *Step, err error) error {
+	if len(j.Steps) == 1 {
+		return err
+	}
+	return fmt.Errorf("step %s: %w", step.Name, err)
 }
 
 // Request is a job with all that one call says about how to run it.
 type Request struct {
 	Store   *ledger.Store
+	Tables  *Tables
 	Job     Job
 	Params  map[string]string
 	Workers int
 	Log     *slog.Logger
 	// Scope returns the context in which the job's functions are called for this run.
-	// Before there is a run, it is given one without an id.
-	Scope func(ctx context.Context, run ledger.Run) context.Context
+	// Before there is a run, it is given one without an id, and no step.
+	Scope func(ctx context.Context, run ledger.Run, step string) context.Context
+	// Report makes what finally tasks are told of an ending, and Ended adds that to their scope.
+	Report func(ledger.Run) ([]byte, error)
+	Ended  func(scope context.Context, report []byte) (context.Context, error)
 	// Progress is told of each of a step's checkpoints, with the step's counts.
 	Progress func(run, step string, counts ledger.Counts, share float64)
 }
 
 func (r *Request) definition() (ledger.Definition, error) {
-	def := ledger.Definition{Job: r.Job.Name, Version: r.Job.Version, JobFile: r.Job.File, Params: r.Params}
+	def := ledger.Definition{Job: r.Job.Name, Version: r.Job.Version, JobFile: r.Job.File, Params: r.Params, Ordered: r.Job.Scheduling == Ordered}
 	for _, step := range r.Job.Steps {
 		def.Steps = append(def.Steps, step.Name)
 	}

@@ -4,6 +4,8 @@ package httpcall
 import (
 	"context"
 	"crypto/tls"
+	"net/http"
+	"strings"
 	"time"
 
 	"golang.org/x/oauth2/clientcredentials"
@@ -48,12 +50,19 @@ type Options struct {
 	Wrap func(ctx context.Context, first *record.Record, body string) (string, error)
 	// Judge, if set, reads a successful reply to so many records, and returns those that it refuses.
 	Judge func(ctx context.Context, reply record.Value, records int) (map[int]error, error)
+	// Unread is set if nobody keeps the reply, which then need not parse.
+	Unread bool
 
 	// Records is the path to a page's records, and Types converts their fields.
 	Records string
 	Types   []format.FieldType
 	// Next, if set, gives the next page's URL in place of the Link header, or "" after the last.
 	Next func(context.Context, Page) (string, error)
+}
+
+// Bodiless reports whether a request leaves out its records.
+func (o Options) Bodiless() bool {
+	return o.Make == nil && (strings.EqualFold(o.Method, http.MethodGet) || strings.EqualFold(o.Method, http.MethodHead))
 }
 
 // Page is what the next page's URL can be made from.

@@ -30,7 +30,7 @@ func (c *Client) NewRequest(ctx context.Context, records []*record.Record, commo
 	if err != nil {
 		return nil, fmt.Errorf("url: %w", err)
 	}
-	if c.Make != nil || first != nil && r.Method != http.MethodGet && r.Method != http.MethodHead {
+	if c.Make != nil || first != nil && !c.Bodiless() {
 		var mediaType string
 		if r.Body, mediaType, err = c.body(ctx, first, records); err != nil {
 			return nil, err

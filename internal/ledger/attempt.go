@@ -30,6 +30,7 @@ type Attempt struct {
 	beating   sync.WaitGroup
 	// heard is the time of the last heartbeat that got through.
 	heard atomic.Int64
+	ended bool
 }
 
 func (s *Store) hold(ctx context.Context, run Run, lock *flock.Flock) *Attempt {
@@ -51,12 +52,15 @@ func (a *Attempt) Close() {
 	a.silence()
 	a.beating.Wait()
 	_ = a.lock.Close() // closing frees the lock, whatever it reports
+	if a.ended {
+		a.store.removeLock(a.Run.Owner)
+	}
 }
 
 // Key returns a name for parts that is the same in every attempt of this run,
 // and in no other run, even one with the same id.
-func (a *Attempt) Key(parts ...string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q", a.Run.Nonce, parts))
+func (r Run) Key(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q", r.Nonce, parts))
 	return hex.EncodeToString(sum[:16])
 }
 
@@ -112,13 +116,15 @@ func (a *Attempt) Fresh(ctx context.Context) error {
 // check locks the run's row, so a takeover comes wholly before it or wholly after.
 func (a *Attempt) write(ctx context.Context, name string, change func(*sql.Tx) error) error {
 	return a.store.write(ctx, name, func(tx *sql.Tx) error {
-		err := changeOne(ctx, tx, ErrLost, `UPDATE tranche_runs SET heartbeat = $1 WHERE seq = $2 AND epoch = $3`,
-			a.store.now(ctx), a.Run.Seq, a.Run.Epoch)
-		if err != nil {
+		if err := a.check(ctx, tx); err != nil {
 			return err
 		}
 		return change(tx)
 	})
+}
+
+func (a *Attempt) check(ctx context.Context, tx *sql.Tx) error {
+	return changeOne(ctx, tx, ErrLost, `UPDATE tranche_runs SET heartbeat = $1 WHERE seq = $2 AND epoch = $3`, a.store.now(ctx), a.Run.Seq, a.Run.Epoch)
 }
 
 // Look returns the run as it is now.
@@ -131,15 +137,6 @@ func (a *Attempt) Look(ctx context.Context) (Run, error) {
 		return a.Run, ErrLost
 	}
 	return runs[0], nil
-}
-
-// SetStep records a step's status, error and input. Its counts come from its checkpoints.
-func (a *Attempt) SetStep(ctx context.Context, step Step) error {
-	return a.write(ctx, "step "+string(step.Status), func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `UPDATE tranche_steps SET status = $3, error = $4, input = $5 WHERE run = $1 AND name = $2`,
-			a.Run.Seq, step.Name, step.Status, storable(step.Error), step.Input)
-		return err
-	})
 }
 
 // Ending is how an attempt ends.
@@ -174,10 +171,11 @@ func (a *Attempt) End(ctx context.Context, e Ending) (Run, error) {
 		if err := settleNotes(ctx, tx, ended); err != nil {
 			return err
 		}
-		return a.post(ctx, tx, ended, e)
+		if err := a.post(ctx, tx, ended, e); err != nil {
+			return err
+		}
+		return tx.QueryRowContext(ctx, `SELECT count(*) FROM tranche_outbox WHERE run = $1`, a.Run.Seq).Scan(&ended.Undelivered)
 	})
-	if err == nil {
-		a.store.removeLock(a.Run.Owner)
-	}
+	a.ended = err == nil
 	return ended, err
 }

@@ -38,6 +38,7 @@ type Checkpoint struct {
 	// Sinks has each sink's state, under its name.
 	Sinks  map[string][]byte
 	Counts Counts
+	Totals Totals
 	// Halted means that the record after the cursor was one failure too many. It is
 	// reported as read and failed, on top of Counts, until the pass moves again.
 	Halted bool
@@ -101,17 +102,17 @@ func (a *Attempt) Recover(ctx context.Context, p Pass) (at Checkpoint, journal [
 
 func selectCheckpoints(ctx context.Context, tx *sql.Tx, where string, args ...any) ([]Checkpoint, error) {
 	scan := func(rows *sql.Rows) (c Checkpoint, err error) {
-		var sinks, refusals []byte
+		var sinks, refusals, totals []byte
 		n := &c.Counts
 		err = rows.Scan(&c.Pass.Step, &c.Pass.Part, &c.Pass.Number, &c.Phase, &c.Cursor, &c.Records, &c.Chunks, &c.Progress, &sinks,
-			&n.Read, &n.Written, &n.Filtered, &n.Failed, &n.Waiting, &c.Halted, &refusals)
+			&n.Read, &n.Written, &n.Filtered, &n.Failed, &n.Waiting, &c.Halted, &refusals, &totals)
 		if err != nil {
 			return c, err
 		}
-		return c, errors.Join(json.Unmarshal(sinks, &c.Sinks), json.Unmarshal(refusals, &c.Refusals))
+		return c, errors.Join(json.Unmarshal(sinks, &c.Sinks), json.Unmarshal(refusals, &c.Refusals), c.Totals.unmarshal(totals))
 	}
 	return collect(ctx, tx, scan, `SELECT step, part, pass, phase, cursor, records, chunks, progress, sinks,
-		n_read, n_written, n_filtered, n_failed, n_waiting, halted, refusals FROM tranche_checkpoints WHERE `+where+` ORDER BY step, part, pass`, args...)
+		n_read, n_written, n_filtered, n_failed, n_waiting, halted, refusals, totals FROM tranche_checkpoints WHERE `+where+` ORDER BY step, part, pass`, args...)
 }
 
 // Commit moves a pass's checkpoint, with all that belongs to it, or changes nothing.
@@ -127,11 +128,11 @@ func (a *Attempt) Commit(ctx context.Context, c Commit) error {
 		}
 		n := c.Counts
 		_, err = tx.ExecContext(ctx, `INSERT INTO tranche_checkpoints (run, step, part, pass, phase, cursor, records, chunks, progress, sinks,
-				n_read, n_written, n_filtered, n_failed, n_waiting, halted, refusals)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+				n_read, n_written, n_filtered, n_failed, n_waiting, halted, refusals, totals)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
 			ON CONFLICT (run, step, part, pass) DO UPDATE SET phase = $5, cursor = $6, records = $7, chunks = $8, progress = $9, sinks = $10,
-				n_read = $11, n_written = $12, n_filtered = $13, n_failed = $14, n_waiting = $15, halted = $16, refusals = $17`,
-			a.passArgs(c.Pass, c.Phase, c.Cursor, c.Records, c.Chunks, c.Progress, string(sinks), n.Read, n.Written, n.Filtered, n.Failed, n.Waiting, c.Halted, string(refusals))...)
+				n_read = $11, n_written = $12, n_filtered = $13, n_failed = $14, n_waiting = $15, halted = $16, refusals = $17, totals = $18`,
+			a.passArgs(c.Pass, c.Phase, c.Cursor, c.Records, c.Chunks, c.Progress, string(sinks), n.Read, n.Written, n.Filtered, n.Failed, n.Waiting, c.Halted, string(refusals), c.Totals.marshal())...)
 		if err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ func (s *Store) Create(ctx context.Context, id string, def Definition, sole bool
 	params, sum := encodeParams(def.Params)
 	nonce := rand.Text()
 	return s.take(ctx, "create", id, func(tx *sql.Tx, me Owner) error {
-		if err := s.takeTurn(ctx, tx, "job "+def.Job); err != nil {
+		if err := s.lockJob(ctx, tx, def.Job); err != nil {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET id = id || '~' || seq WHERE id = $1 AND status = 'abandoned'`, id); err != nil {
@@ -35,7 +35,10 @@ func (s *Store) Create(ctx context.Context, id string, def Definition, sole bool
 		} else if err != nil {
 			return err
 		}
-		return listSteps(ctx, tx, seq, def.Steps)
+		if err := listSteps(ctx, tx, seq, def.Steps); err != nil || !def.Ordered {
+			return err
+		}
+		return s.queue(ctx, tx, def.Job, seq)
 	})
 }
 
@@ -60,26 +63,28 @@ func (s *Store) Claim(ctx context.Context, seen Run, claim Claim) (*Attempt, err
 	if run.Status.Ended() != seen.Status.Ended() {
 		return nil, ErrChanged
 	}
-	stored := run.Status
-	if stored == Interrupted {
-		stored = Running
-	}
 	a, err := s.take(ctx, "claim", run.ID, func(tx *sql.Tx, me Owner) error {
+		if err := s.lockJob(ctx, tx, run.Job); err != nil {
+			return err
+		}
 		err := changeOne(ctx, tx, ErrChanged, `UPDATE tranche_runs SET epoch = epoch + 1, status = 'running', error = '', ended = 0,
 			stop_asked = FALSE, owner_host = $1, owner_pid = $2, owner_lock = $3, heartbeat = $4
 			WHERE seq = $5 AND epoch = $6 AND heartbeat = $7 AND status = $8`,
-			me.Host, me.PID, me.lock, me.heartbeat, run.Seq, run.Epoch, run.Owner.heartbeat, stored)
+			me.Host, me.PID, me.lock, me.heartbeat, run.Seq, run.Epoch, run.Owner.heartbeat, run.stored)
 		if err == nil && claim.Definition != nil {
 			err = redefine(ctx, tx, run.Seq, *claim.Definition)
 		}
 		if err == nil && claim.Redrive != nil {
 			err = claim.Redrive.begin(ctx, tx, run)
 		}
+		if err == nil && claim.Definition != nil && claim.Definition.Ordered {
+			err = s.queue(ctx, tx, run.Job, run.Seq)
+		}
 		return err
 	})
 	if err == nil {
 		s.removeLock(run.Owner)
-	} else if stored == Running && s.dialect.Locked(err) {
+	} else if run.stored.Live() && s.dialect.Locked(err) {
 		err = fmt.Errorf("%w, which is paused with the ledger locked; let it go on, or kill it", held(run))
 	}
 	return a, err
@@ -118,25 +123,8 @@ func (s *Store) take(ctx context.Context, name, id string, change func(*sql.Tx, 
 func redefine(ctx context.Context, tx *sql.Tx, run int64, def Definition) error {
 	_, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET attempts = attempts + 1, version = $2, job_file = $3, work_dir = $4 WHERE seq = $1`,
 		run, def.Version, def.JobFile, def.WorkDir)
-	if err != nil {
+	if err != nil || def.Steps == nil {
 		return err
 	}
-	// A step that has left the job is forgotten, unless it has work to account for.
-	_, err = tx.ExecContext(ctx, `DELETE FROM tranche_steps WHERE run = $1 AND status <> 'completed'
-		AND name NOT IN (SELECT step FROM tranche_checkpoints WHERE run = $1 AND (records > 0 OR halted))`, run)
-	if err != nil {
-		return err
-	}
-	return listSteps(ctx, tx, run, def.Steps)
-}
-
-func listSteps(ctx context.Context, tx *sql.Tx, run int64, names []string) error {
-	for place, name := range names {
-		_, err := tx.ExecContext(ctx, `INSERT INTO tranche_steps (run, name, place, status) VALUES ($1, $2, $3, 'pending')
-			ON CONFLICT (run, name) DO UPDATE SET place = excluded.place`, run, name, place)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return relistSteps(ctx, tx, run, def.Steps)
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"strconv"
 )
 
@@ -25,7 +26,7 @@ func (a *Attempt) post(ctx context.Context, tx *sql.Tx, ended Run, e Ending) err
 	for place, name := range e.Notices {
 		_, err := tx.ExecContext(ctx, `INSERT INTO tranche_outbox (id, run, epoch, place, name, report)
 			VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (id) DO NOTHING`,
-			a.Key("ending", strconv.FormatInt(a.Run.Epoch, 10), name), a.Run.Seq, a.Run.Epoch, place, name, string(report))
+			a.Run.Key("ending", strconv.FormatInt(a.Run.Epoch, 10), name), a.Run.Seq, a.Run.Epoch, place, name, string(report))
 		if err != nil {
 			return err
 		}
@@ -33,15 +34,22 @@ func (a *Attempt) post(ctx context.Context, tx *sql.Tx, ended Run, e Ending) err
 	return nil
 }
 
-// Notices returns the undelivered notices of a job's runs, oldest first.
-func (s *Store) Notices(ctx context.Context, job string) (notices []Notice, err error) {
+// Unannounced returns the runs of a job that have notices in the outbox, oldest
+// first. It leaves out those whose owner is known to be still at work on them.
+func (s *Store) Unannounced(ctx context.Context, job string) ([]Run, error) {
+	// The job stands in an expression, so that it is the outbox that is searched, and not the job's runs.
+	runs, err := s.runs(ctx, `WHERE seq IN (SELECT run FROM tranche_outbox) AND job || '' = $1 ORDER BY seq`, job)
+	return slices.DeleteFunc(runs, func(r Run) bool { return s.judge(ctx, r.Owner) == live }), err
+}
+
+// Notices returns a run's undelivered notices, oldest first.
+func (s *Store) Notices(ctx context.Context, run Run) (notices []Notice, err error) {
 	scan := func(rows *sql.Rows) (n Notice, err error) {
 		err = rows.Scan(&n.ID, &n.Name, &n.Report)
 		return n, err
 	}
 	err = s.read(ctx, func(tx *sql.Tx) error {
-		notices, err = collect(ctx, tx, scan, `SELECT id, name, report FROM tranche_outbox o
-			WHERE (SELECT job FROM tranche_runs WHERE seq = o.run) = $1 ORDER BY run, epoch, place`, job)
+		notices, err = collect(ctx, tx, scan, `SELECT id, name, report FROM tranche_outbox WHERE run = $1 ORDER BY epoch, place`, run.Seq)
 		return err
 	})
 	return notices, err

@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/tranche/tranche/internal/core"
@@ -16,9 +18,11 @@ import (
 // Status is where a run or a step stands.
 type Status string
 
-// The statuses. Interrupted is never stored: it is Running without a live owner.
+// The statuses. Interrupted is Queued or Running without a live owner, and is stored only once another run has gone ahead.
 const (
 	Pending     Status = "pending"
+	Skipped     Status = "skipped"
+	Queued      Status = "queued"
 	Running     Status = "running"
 	Stopped     Status = "stopped"
 	Interrupted Status = "interrupted"
@@ -29,6 +33,9 @@ const (
 
 // Ended reports whether a run with this status can no longer be resumed.
 func (s Status) Ended() bool { return s == Completed || s == Abandoned }
+
+// Live reports whether a run with this status is in some process's hands.
+func (s Status) Live() bool { return s == Queued || s == Running }
 
 // ErrNoRun means that the ledger has no such run.
 var ErrNoRun = errors.New("no such run")
@@ -56,6 +63,8 @@ type Definition struct {
 	JobFile, WorkDir string
 	Params           map[string]string
 	Steps            []string
+	// Ordered makes the attempt wait until the job's other runs have had their turn.
+	Ordered bool
 }
 
 // Run is a run as the ledger saw it at one moment.
@@ -73,16 +82,21 @@ type Run struct {
 	Started, Ended   time.Time
 	Epoch            int64
 	Owner            Owner
-	Steps            []Step
+	WaitsFor         string
+	// Undelivered counts the notices of its endings that are still in the outbox.
+	Undelivered int
+	Steps       []Step
+
+	// stored is the status as its row has it.
+	stored Status
 }
 
-// Step is one step of a [Run].
-type Step struct {
-	Name   string
-	Status Status
-	Error  string
-	Input  string
-	Counts
+// Step returns the step of this name, or the zero step.
+func (r Run) Step(name string) Step {
+	if i := slices.IndexFunc(r.Steps, func(s Step) bool { return s.Name == name }); i >= 0 {
+		return r.Steps[i]
+	}
+	return Step{}
 }
 
 // encodeParams returns the parameters as they are stored, and the sum by which
@@ -104,6 +118,11 @@ func (r Run) HasParams(params map[string]string) bool {
 	return own == given
 }
 
+// HasMaskedParams reports whether a parameter has lost a password.
+func (r Run) HasMaskedParams() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(r.Params)), core.IsMasked)
+}
+
 // Run returns the run with this id.
 func (s *Store) Run(ctx context.Context, id string) (Run, error) {
 	runs, err := s.runs(ctx, `WHERE id = $1`, asText(id))
@@ -121,7 +140,7 @@ func (s *Store) Runs(ctx context.Context, limit int) ([]Run, error) {
 	return s.runs(ctx, `ORDER BY seq DESC LIMIT $1`, limit)
 }
 
-const unfinished = `job = $1 AND params_sum = $2 AND status IN ('running', 'stopped', 'failed')`
+const unfinished = `job = $1 AND params_sum = $2 AND status IN ('queued', 'running', 'interrupted', 'stopped', 'failed')`
 
 // Unfinished returns the runs of this job and these parameters that can go on, newest first.
 func (s *Store) Unfinished(ctx context.Context, def Definition) ([]Run, error) {
@@ -148,8 +167,11 @@ func (s *Store) runs(ctx context.Context, clauses string, args ...any) (runs []R
 	})
 	for i := range runs {
 		run := &runs[i]
-		if run.Status == Running && s.judge(ctx, run.Owner) == dead {
+		if run.Status.Live() && s.judge(ctx, run.Owner) == dead {
 			run.Status = Interrupted
+		}
+		if run.Status != Queued {
+			run.WaitsFor = ""
 		}
 		for j := range run.Steps {
 			if step := &run.Steps[j]; step.Status == Running {
@@ -161,37 +183,34 @@ func (s *Store) runs(ctx context.Context, clauses string, args ...any) (runs []R
 }
 
 func selectRuns(ctx context.Context, tx *sql.Tx, clauses string, args ...any) ([]Run, error) {
-	runs, err := collect(ctx, tx, scanRun, `SELECT seq, id, nonce, job, version, job_file, work_dir, params, input, status,
-		error, attempts, redrive, started, ended, epoch, owner_host, owner_pid, owner_lock, heartbeat
-		FROM tranche_runs `+clauses, args...)
+	runs, err := selectBareRuns(ctx, tx, clauses, args...)
 	for i := 0; i < len(runs) && err == nil; i++ {
-		runs[i].Steps, err = collect(ctx, tx, scanStep, `SELECT s.name, s.status, s.error, s.input,
-			coalesce(sum(n_read + CASE WHEN halted THEN 1 ELSE 0 END), 0), coalesce(sum(n_written), 0), coalesce(sum(n_filtered), 0),
-			coalesce(sum(n_failed + CASE WHEN halted THEN 1 ELSE 0 END), 0), coalesce(sum(n_waiting), 0)
-			FROM tranche_steps s LEFT JOIN tranche_checkpoints c ON c.run = s.run AND c.step = s.name
-			WHERE s.run = $1 GROUP BY s.run, s.name ORDER BY s.place`, runs[i].Seq)
+		runs[i].Steps, err = selectSteps(ctx, tx, runs[i])
 	}
 	return runs, err
+}
+
+// selectBareRuns leaves out the steps.
+func selectBareRuns(ctx context.Context, tx *sql.Tx, clauses string, args ...any) ([]Run, error) {
+	return collect(ctx, tx, scanRun, `SELECT seq, id, nonce, job, version, job_file, work_dir, params, input, status,
+		error, attempts, redrive, started, ended, epoch, owner_host, owner_pid, owner_lock, heartbeat, waits_for,
+		(SELECT count(*) FROM tranche_outbox WHERE run = seq) FROM tranche_runs `+clauses, args...)
 }
 
 func scanRun(rows *sql.Rows) (r Run, err error) {
 	var params []byte
 	var started, ended int64
 	err = rows.Scan(&r.Seq, &r.ID, &r.Nonce, &r.Job, &r.Version, &r.JobFile, &r.WorkDir, &params, &r.Input, &r.Status,
-		&r.Error, &r.Attempts, &r.Redrive, &started, &ended, &r.Epoch, &r.Owner.Host, &r.Owner.PID, &r.Owner.lock, &r.Owner.heartbeat)
+		&r.Error, &r.Attempts, &r.Redrive, &started, &ended, &r.Epoch, &r.Owner.Host, &r.Owner.PID, &r.Owner.lock, &r.Owner.heartbeat,
+		&r.WaitsFor, &r.Undelivered)
 	if err != nil {
 		return r, err
 	}
-	r.Started = time.UnixMilli(started).UTC()
+	r.stored, r.Started = r.Status, time.UnixMilli(started).UTC()
 	if ended != 0 {
 		r.Ended = time.UnixMilli(ended).UTC()
 	}
 	return r, json.Unmarshal(params, &r.Params)
-}
-
-func scanStep(rows *sql.Rows) (s Step, err error) {
-	err = rows.Scan(&s.Name, &s.Status, &s.Error, &s.Input, &s.Read, &s.Written, &s.Filtered, &s.Failed, &s.Waiting)
-	return s, err
 }
 
 // AskToStop asks the attempt that holds the run to stop at a checkpoint.

@@ -166,13 +166,19 @@ func collect[T any](ctx context.Context, tx *sql.Tx, scan func(*sql.Rows) (T, er
 	return all, rows.Err()
 }
 
-// changeOne runs a statement that must find its row, and returns otherwise if it does not.
-func changeOne(ctx context.Context, tx *sql.Tx, otherwise error, statement string, args ...any) error {
+// changed runs a statement, and reports whether it found a row.
+func changed(ctx context.Context, tx *sql.Tx, statement string, args ...any) (bool, error) {
 	result, err := tx.ExecContext(ctx, statement, args...)
 	if err != nil {
-		return err
+		return false, err
 	}
-	if n, err := result.RowsAffected(); err != nil || n > 0 {
+	n, err := result.RowsAffected()
+	return n > 0, err
+}
+
+// changeOne runs a statement that must find its row, and returns otherwise if it does not.
+func changeOne(ctx context.Context, tx *sql.Tx, otherwise error, statement string, args ...any) error {
+	if found, err := changed(ctx, tx, statement, args...); found || err != nil {
 		return err
 	}
 	return otherwise

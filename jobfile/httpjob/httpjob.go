@@ -22,12 +22,13 @@ func Connector() jobfile.Connector {
 		Key:    "http",
 		Source: &part.Part[part.Source]{Help: "Reads a service page by page.", Reference: sourceKeys.Reference(), Build: source},
 		Stage:  &part.Part[part.Stage]{Help: "Makes a request for each record.", Reference: stageKeys.Reference(), Build: stage},
+		Task:   &part.Part[part.Task]{Help: "Makes one request. Under `finally`, its default body is the report.", Reference: taskKeys.Reference(), Build: task},
 		Sink: &part.Part[part.Sink]{Help: "Sends the records to a service, at least once.", Build: sink,
 			Reference: sinkKeys.Reference() + authKeys.Reference() + basicKeys.Reference() + oauth2Keys.Reference() + tlsKeys.Reference()},
 	}
 }
 
-// options gathers the keys of a source, a stage or a sink.
+// options gathers the keys of a source, a stage, a sink or a task.
 type options struct {
 	httpcall.Options
 	part.Call
@@ -115,18 +116,4 @@ func (o *options) readHeaders(n option.Node, level option.Level) {
 		}
 		o.Headers = append(o.Headers, httpcall.Header{Name: pair.Name, Value: textOf(o.template(pair.Value, level), httpcall.EscapeHeader)})
 	}
-}
-
-type valuesKey struct{}
-
-// with returns the context in which an expression's own variables have these values.
-func with(ctx context.Context, values map[string]record.Value) context.Context {
-	return context.WithValue(ctx, valuesKey{}, values)
-}
-
-func variable(name string, ofRecords bool) expression.Variable {
-	return expression.Variable{Name: name, PerRecord: ofRecords, Value: func(ctx context.Context) (record.Value, error) {
-		values, _ := ctx.Value(valuesKey{}).(map[string]record.Value)
-		return values[name], nil
-	}}
 }

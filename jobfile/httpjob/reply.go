@@ -12,14 +12,15 @@ import (
 	"github.com/tranche/tranche/internal/expression"
 	"github.com/tranche/tranche/internal/httpcall"
 	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
 	"github.com/tranche/tranche/record"
 )
 
 var replyKeys = []option.Key[options]{
 	option.Of("fail_on", statuses, "The statuses that are the records' fault. Default: 400 and 422.", func(o *options, all []int) { o.FailOn = all }),
-	option.Of("results", option.Expression(option.Run, variable("response", false)), "The list in a successful `response` that has a result for each record, in order.",
+	option.Of("results", option.Expression(option.Run, part.Variable("response", false)), "The list in a successful `response` that has a result for each record, in order.",
 		func(o *options, e *expression.Expression) { o.results = e }),
-	option.Of("fail_if", option.Condition(option.Run, variable("response", false), variable("result", false)),
+	option.Of("fail_if", option.Condition(option.Run, part.Variable("response", false), part.Variable("result", false)),
 		"Fails the record of this `result` or, without `results`, refuses the request of this `response`.", func(o *options, e *expression.Expression) { o.failIf = e }),
 }
 
@@ -46,7 +47,7 @@ var statuses = option.Value[[]int]{Takes: "a list of statuses, such as [404, 5xx
 // judge fails the run on a reply that it cannot read, since it is then not known which records were taken.
 func (o *options) judge(ctx context.Context, reply record.Value, records int) (map[int]error, error) {
 	values := map[string]record.Value{"response": reply}
-	ctx = with(ctx, values)
+	ctx = part.With(ctx, values)
 	results := []record.Value{reply}
 	if o.results != nil {
 		list, err := o.results.Eval(ctx, nil)

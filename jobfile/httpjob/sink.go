@@ -14,30 +14,45 @@ import (
 	"github.com/tranche/tranche/record"
 )
 
-var bodyKeys = []option.Key[options]{
-	option.Of("format", option.Choice("json", "xml", "jsonl", "csv", "lines"), "The body's. Default: that of the `envelope`, xml within an XML `wrap`, or else json.",
-		func(o *options, name string) { o.Body.Format = name }),
-	option.Of("envelope", option.Bool, "Puts the records back into the document that they were read from.", func(o *options, b bool) { o.Body.Envelope = b }),
-	option.Of("root", option.Text, "XML: the element around several records.", func(o *options, s string) { o.Body.Root = s }),
-	option.Of("element", option.Text, "XML: the element of a record.", func(o *options, s string) { o.Body.Element = s }),
-	option.Of("body", option.Raw("an expression"), "What to send, made from `records` or, for one record, its fields. Text is sent as it is.", (*options).readBody),
-	option.Of("wrap", option.Raw("text"), "What to send, with `${body}` inside it.", (*options).readWrap),
+func bodyKeys(level option.Level) []option.Key[options] {
+	return []option.Key[options]{
+		option.Of("format", option.Choice("json", "xml", "jsonl", "csv", "lines"), "The body's. Default: that of the `envelope`, xml within an XML `wrap`, or else json.",
+			func(o *options, name string) { o.Body.Format = name }),
+		option.Of("envelope", option.Bool, "Puts the records back into the document that they were read from.", func(o *options, b bool) { o.Body.Envelope = b }),
+		option.Of("root", option.Text, "XML: the element around several records.", func(o *options, s string) { o.Body.Root = s }),
+		option.Of("element", option.Text, "XML: the element of a record.", func(o *options, s string) { o.Body.Element = s }),
+		option.Of("body", option.Raw("an expression"), "What to send, made from `records` or, for one record, its fields. Text is sent as it is.", func(o *options, n option.Node) { o.readBody(n, level) }),
+		option.Of("wrap", option.Raw("text"), "What to send, with `${body}` inside it.", func(o *options, n option.Node) { o.readWrap(n, level) }),
+	}
 }
 
 var sinkKeys = option.Section[options]{Title: "`write: http`", Keys: slices.Concat(
 	[]option.Key[options]{option.Of("per", option.Choice("chunk", "record"), "What one request holds. Default: chunk.", func(o *options, per string) { o.several = per == "chunk" })},
-	connectionKeys(option.Record, "POST"), bodyKeys, replyKeys,
+	connectionKeys(option.Record, "POST"), bodyKeys(option.Record), replyKeys,
 	part.PaceKeys(func(o *options) *part.Pace { return &o.Pace }, "How many requests are under way at once. Default: 1."),
 )}
 
 var stageKeys = option.Section[options]{Title: "The stage `http`", Keys: slices.Concat(
-	connectionKeys(option.Record, "POST"), bodyKeys, replyKeys,
+	connectionKeys(option.Record, "POST"), bodyKeys(option.Record), replyKeys,
 	part.CallKeys(func(o *options) *part.Call { return &o.Call }, "the reply's body", "How many requests are under way at once. Default: 1."),
 )}
 
+var taskKeys = option.Section[options]{Title: "The task `http`", Keys: slices.Concat(
+	connectionKeys(option.Run, "POST"), bodyKeys(option.Run), replyKeys, part.PaceKeys(func(o *options) *part.Pace { return &o.Pace }, "")[1:],
+)}
+
+func task(n option.Node, _ *part.Fields) part.Task {
+	var o options
+	o.check(taskKeys.Read(n, &o))
+	return part.Task{Do: web.Task("", o.all), Pace: o.Pace}
+}
+
 func sink(n option.Node, _ *part.Fields) part.Sink {
 	o := options{several: true}
-	o.check(sinkKeys.Read(n, &o))
+	given := sinkKeys.Read(n, &o)
+	if o.check(given); o.several && o.Bodiless() {
+		given["method"].Mistake("a %s request has no body to hold a chunk; add per: record, and put the fields in the url", o.Method)
+	}
 	o.Body.Single = !o.several
 	return web.Sink[*record.Record]("", o.all).With(o.Pace.Options...)
 }
@@ -46,6 +61,7 @@ func stage(n option.Node, fields *part.Fields) part.Stage {
 	var o options
 	o.Pace.Options = []tranche.Option{tranche.Concurrency(1)}
 	o.check(stageKeys.Read(n, &o))
+	o.Unread = o.Into == ""
 	return o.Stage(fields, web.Call[*record.Record, record.Value]("", o.all), tranche.Effectful())
 }
 
@@ -57,12 +73,12 @@ func (o *options) check(given option.Given) {
 	}
 }
 
-func (o *options) readBody(n option.Node) {
+func (o *options) readBody(n option.Node, level option.Level) {
 	var more []expression.Variable
 	if o.several {
-		more = append(more, variable("records", true))
+		more = append(more, part.Variable("records", true))
 	}
-	value, ok := option.Expression(option.Record, more...).Parse(n)
+	value, ok := option.Expression(level, more...).Parse(n)
 	if !ok {
 		return
 	}
@@ -72,13 +88,17 @@ func (o *options) readBody(n option.Node) {
 		for i, r := range records {
 			items[i] = record.Nested(r)
 		}
-		v, err := value.Eval(with(ctx, map[string]record.Value{"records": record.List(items...)}), records[0])
+		var first *record.Record
+		if len(records) > 0 {
+			first = records[0]
+		}
+		v, err := value.Eval(part.With(ctx, map[string]record.Value{"records": record.List(items...)}), first)
 		return v, part.Blame(err)
 	}
 }
 
-func (o *options) readWrap(n option.Node) {
-	t := o.template(n, option.Record, variable("body", false))
+func (o *options) readWrap(n option.Node, level option.Level) {
+	t := o.template(n, level, part.Variable("body", false))
 	if t == nil {
 		return
 	}
@@ -93,7 +113,7 @@ func (o *options) readWrap(n option.Node) {
 	}
 	text := textOf(t, escape)
 	o.Wrap = func(ctx context.Context, first *record.Record, body string) (string, error) {
-		return text(with(ctx, map[string]record.Value{"body": record.Text(body)}), first)
+		return text(part.With(ctx, map[string]record.Value{"body": record.Text(body)}), first)
 	}
 }
 

@@ -18,7 +18,7 @@ var sourceKeys = option.Section[options]{Title: "`read: http`", Keys: append(con
 		o.Make = func(ctx context.Context, _ []*record.Record) (record.Value, error) { return e.Eval(ctx, nil) }
 	}),
 	option.Of("records", option.Text, "The path to a page's list, such as `data/items`. Default: the page itself.", func(o *options, path string) { o.Records = path }),
-	option.Of("next", option.Expression(option.Run, variable("response", false), variable("headers", false), variable("url", false), variable("page", false)),
+	option.Of("next", option.Expression(option.Run, part.Variable("response", false), part.Variable("headers", false), part.Variable("url", false), part.Variable("page", false)),
 		"The next page's URL, or null after the last, from `response`, `headers`, `url` and `page`. Default: the Link header.", (*options).setNext),
 	option.Of("types", part.Types, "What fields are converted to.", func(o *options, types []format.FieldType) { o.Types = types }),
 )}
@@ -32,7 +32,7 @@ func source(n option.Node, fields *part.Fields) part.Source {
 
 func (o *options) setNext(next *expression.Expression) {
 	o.Next = func(ctx context.Context, p httpcall.Page) (string, error) {
-		v, err := next.Eval(with(ctx, map[string]record.Value{"response": p.Body, "headers": p.Headers, "url": record.Text(p.URL), "page": record.Int(p.Number)}), nil)
+		v, err := next.Eval(part.With(ctx, map[string]record.Value{"response": p.Body, "headers": p.Headers, "url": record.Text(p.URL), "page": record.Int(p.Number)}), nil)
 		if err == nil && !v.IsNull() && v.Kind() != record.KindText && (v.Kind() != record.KindBool || v.Bool()) {
 			err = fmt.Errorf("it gives %s, which is neither a URL nor null", shown(v))
 		}

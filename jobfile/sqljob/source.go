@@ -24,9 +24,7 @@ var sinceKeys = option.Section[options]{Title: "`since`", Keys: []option.Key[opt
 
 func source(n option.Node, fields *part.Fields) part.Source {
 	var o options
-	given := o.read(sourceKeys, n, func(name option.Name) {
-		n.MistakeAt(name.At, "the query's :%s has no value; give it in args", name.Text)
-	})
+	given := o.read(sourceKeys, n, needsArg(n))
 	given.OneOf(n, "table", "query")
 	given.Needs("args", "query")
 	o.OnHeader = fields.Check

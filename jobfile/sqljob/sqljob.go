@@ -26,6 +26,7 @@ func Connector() jobfile.Connector {
 		Key:    "sql",
 		Source: &part.Part[part.Source]{Help: "Reads a table or a query.", Reference: sourceKeys.Reference() + sinceKeys.Reference(), Build: source},
 		Stage:  &part.Part[part.Stage]{Help: "Runs a statement for each record, as for a look-up.", Reference: stageKeys.Reference(), Build: stage},
+		Task:   &part.Part[part.Task]{Help: "Runs SQL. Its output is the first row.", Reference: taskKeys.Reference(), Build: task},
 		Sink:   &part.Part[part.Sink]{Help: "Adds each record to a table, or runs a statement for it, exactly once.", Reference: sinkKeys.Reference(), Build: sink},
 	}
 }
@@ -53,6 +54,8 @@ type options struct {
 	call part.Call
 	// reads is set if the SQL is known to change nothing.
 	reads bool
+	// script allows several statements.
+	script bool
 }
 
 var urlKey = option.Of("url", option.Template(option.Run), "`sqlite:PATH`, `postgres://…` or `mysql://…`.",
@@ -112,23 +115,34 @@ func (o *options) read(keys option.Section[options], n option.Node, unbound func
 	if err != nil || o.SQL == "" {
 		return given
 	}
-	statement, err := database.SyntaxOf(db).Parse(o.SQL)
+	statements, err := database.SyntaxOf(db).ParseAll(o.SQL)
+	if len(statements) > 1 && !o.script {
+		_, err = database.SyntaxOf(db).Parse(o.SQL)
+	}
 	if err != nil {
 		o.sql.Mistake("%v", err)
 		return given
 	}
-	o.reads = statement.Reads
-	for i, name := range statement.Names {
-		if o.Args[name] == nil {
-			unbound(option.Name{Text: name, At: o.sql.At(statement.Offsets[i])})
+	var names []string
+	for _, statement := range statements {
+		o.reads, names = statement.Reads, append(names, statement.Names...)
+		for i, name := range statement.Names {
+			if o.Args[name] == nil {
+				unbound(option.Name{Text: name, At: o.sql.At(statement.Offsets[i])})
+			}
 		}
 	}
 	for _, arg := range o.args {
-		if !slices.Contains(statement.Names, arg.Name) {
-			arg.Key.Mistake("the SQL has no :%s%s", arg.Name, nearest.Hint(arg.Name, statement.Names))
+		if !slices.Contains(names, arg.Name) {
+			arg.Key.Mistake("the SQL has no :%s%s", arg.Name, nearest.Hint(arg.Name, names))
 		}
 	}
 	return given
+}
+
+// needsArg is for SQL that has no record to take a value from.
+func needsArg(n option.Node) func(option.Name) {
+	return func(name option.Name) { n.MistakeAt(name.At, "the SQL's :%s has no value; give it in args", name.Text) }
 }
 
 func (o *options) late(ctx context.Context, resolved *database.Options) error {

@@ -91,7 +91,9 @@ func appendAll(data []byte, records []*record.Record, encode format.Encoder) (_ 
 
 // compact is JSON without white space.
 func (o Options) compact(records []*record.Record) ([]byte, error) {
-	data, err := appendAll(nil, records, func(dst []byte, r *record.Record) ([]byte, error) { return record.Nested(r).AppendJSON(append(dst, ',')) })
+	data, err := appendAll(nil, records, func(dst []byte, r *record.Record) ([]byte, error) {
+		return record.Nested(r).AppendJSON(append(dst, ','))
+	})
 	if err != nil {
 		return nil, err
 	}

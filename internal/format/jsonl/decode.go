@@ -3,6 +3,7 @@ package jsonl
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -46,6 +47,15 @@ func (c *codec) Decoder(records int) format.Decoder {
 		}
 		return v.Record(), format.ApplyTypes(v.Record(), c.types)
 	}
+}
+
+// ValueOf returns the value that encoding/json spells v as.
+func ValueOf[T any](v T) (record.Value, error) {
+	text, err := json.Marshal(v)
+	if err != nil {
+		return record.Value{}, err
+	}
+	return ParseValue(string(text))
 }
 
 // ParseValue reads one JSON value. Numbers keep their digits, and objects their order.

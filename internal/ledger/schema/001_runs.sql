@@ -22,10 +22,12 @@ CREATE TABLE tranche_runs (
     owner_pid  BIGINT NOT NULL,
     owner_lock TEXT NOT NULL,            -- a file that the owner keeps locked while it lives
     heartbeat  BIGINT NOT NULL,
-    stop_asked BOOLEAN NOT NULL DEFAULT FALSE
+    stop_asked BOOLEAN NOT NULL DEFAULT FALSE,
+    waits_for  TEXT NOT NULL DEFAULT ''  -- the id of the run that a queued one is behind
 );
 
 CREATE INDEX tranche_runs_by_params ON tranche_runs (job, params_sum, status, seq);
+CREATE INDEX tranche_runs_by_status ON tranche_runs (job, status, seq);
 
 CREATE TABLE tranche_steps (
     run    BIGINT NOT NULL REFERENCES tranche_runs ON DELETE CASCADE,
@@ -34,6 +36,9 @@ CREATE TABLE tranche_steps (
     status TEXT NOT NULL,
     error  TEXT NOT NULL DEFAULT '',
     input  TEXT NOT NULL DEFAULT '',
+    output {bytes},                      -- a task's
+    calls  BIGINT NOT NULL DEFAULT 0,    -- a task's that were answered; its next key derives from this
+    rounds BIGINT NOT NULL DEFAULT 0,    -- of a repeated task, since it last failed
     PRIMARY KEY (run, name)
 );
 
@@ -54,6 +59,7 @@ CREATE TABLE tranche_checkpoints (
     n_filtered BIGINT NOT NULL,
     n_failed   BIGINT NOT NULL,
     n_waiting  BIGINT NOT NULL,
+    totals   {bytes},
     halted   BOOLEAN NOT NULL,           -- the record after the cursor failed and stopped the step
     refusals TEXT NOT NULL,              -- a JSON object of how often each node has refused that record
     PRIMARY KEY (run, step, part, pass)
@@ -96,6 +102,8 @@ CREATE TABLE tranche_outbox (
     name   TEXT NOT NULL,
     report TEXT NOT NULL
 );
+
+CREATE INDEX tranche_outbox_by_run ON tranche_outbox (run);
 
 -- What a source keeps for itself until its step is done, such as a spooled result.
 CREATE TABLE tranche_notes (

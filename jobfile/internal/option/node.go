@@ -62,7 +62,7 @@ func (n Node) IsNull() bool { return n.yaml.Kind == yaml.ScalarNode && n.yaml.Sh
 func (n Node) Literal(takes string) (string, bool) {
 	written := n.doc.from(n.Position())
 	switch {
-	case strings.HasPrefix(written, "!") && !strings.HasPrefix(written, "!!str "):
+	case strings.HasPrefix(written, "!") && !strings.HasPrefix(written, "!!str ") && !strings.HasPrefix(n.yaml.Value, "!"):
 		n.Mistake("YAML takes a leading ! for a tag; put all of the value in single quotes")
 	case n.yaml.Kind != yaml.ScalarNode && n.inBraces():
 		n.Wrong(takes + "; if its text starts with [ or {, put it in single quotes")
@@ -145,6 +145,38 @@ func (n Node) Items(takes string) ([]Node, bool) {
 		items[i] = n.child(item)
 	}
 	return items, true
+}
+
+// OneOrMore returns a list's values, or the value itself if it is no list. Null is none.
+func (n Node) OneOrMore() []Node {
+	if n.IsNull() {
+		return nil
+	}
+	if !n.IsList() {
+		return []Node{n}
+	}
+	items, _ := n.Items("")
+	return items
+}
+
+// Written returns a single value as it is written, or "". It notes no mistake.
+func (n Node) Written() string { return n.yaml.Value }
+
+// Peek returns the value of a map's key ahead of its turn, or an empty one.
+func (n Node) Peek(name string) Node {
+	if n.IsMap() {
+		pairs, _ := n.Pairs("")
+		if i := slices.IndexFunc(pairs, func(p Pair) bool { return p.Name == name }); i >= 0 {
+			return pairs[i].Value
+		}
+	}
+	return n.child(new(yaml.Node))
+}
+
+// Only returns the part of a single value between two offsets, at its own place.
+func (n Node) Only(from, to int) Node {
+	at := n.At(from)
+	return n.child(&yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: n.yaml.Value[from:to], Line: at.Line, Column: at.Column})
 }
 
 // Pair is a key of a map, with its value.

@@ -17,6 +17,8 @@ import (
 type Fields struct {
 	// Sometimes is set while the stage that is being read has an `if`.
 	Sometimes bool
+	// Failed is set while it accepts failed records, and OnlyFailed if it accepts no others.
+	Failed, OnlyFailed bool
 	// Secret lists the fields that were computed from a secret.
 	Secret []string
 	// Declared are the source's columns, if the job names them.
@@ -25,7 +27,7 @@ type Fields struct {
 	kinds
 	changes []func(*walk)
 	// final is what the last header that was seen turns into.
-	final atomic.Pointer[[]string]
+	final atomic.Pointer[walk]
 }
 
 // walk is the fields at one point of a step.
@@ -37,11 +39,38 @@ type walk struct {
 	// wanted are the names that were expected of the source.
 	wanted   []string
 	mistakes []option.Mistake
+	// failed has the fields that a record may have which has failed by now.
+	failed *walk
+}
+
+// FailureFields are those that a failed record may gain.
+var FailureFields = []string{"error", "raw"}
+
+// mayFail notes that a record can fail with the fields as they are.
+func (w *walk) mayFail() {
+	for _, name := range slices.Concat(w.names, FailureFields) {
+		w.failed.add(name)
+	}
+	if w.open {
+		w.failed.open, w.failed.gone = true, nil
+	}
 }
 
 func (f *Fields) then(change func(w *walk, always bool)) {
-	always := !f.Sometimes
-	f.changes = append(f.changes, func(w *walk) { change(w, always) })
+	always, failed, only := !f.Sometimes, f.Failed, f.OnlyFailed
+	f.changes = append(f.changes, func(w *walk) {
+		before := *w
+		if before.names = slices.Clone(w.names); !only {
+			change(w, always)
+		}
+		if failed {
+			// A name that only failed records have is null in the others.
+			w.wanted, w.mistakes = before.wanted, before.mistakes
+			change(w.failed, always)
+		} else if w.open != before.open || !slices.Equal(w.names, before.names) {
+			w.mayFail()
+		}
+	})
 }
 
 // Use notes that a field is read.
@@ -139,10 +168,12 @@ func (w *walk) use(name option.Name) {
 }
 
 func (f *Fields) walk(columns []string) *walk {
-	w := &walk{names: slices.Clone(columns), open: columns == nil}
+	w := &walk{names: slices.Clone(columns), open: columns == nil, failed: new(walk)}
+	w.mayFail()
 	for _, change := range f.changes {
 		change(w)
 	}
+	w.wanted, w.mistakes = append(w.wanted, w.failed.wanted...), append(w.mistakes, w.failed.mistakes...)
 	return w
 }
 
@@ -167,7 +198,7 @@ func (f *Fields) Mistakes() []option.Mistake {
 // Check reports the names that an input with these columns does not have.
 func (f *Fields) Check(columns []string) error {
 	w := f.walk(columns)
-	f.final.Store(&w.names)
+	f.final.Store(w)
 	var all []error
 	for _, m := range w.mistakes {
 		all = append(all, fmt.Errorf("%s (%s)", m.Message, m.Position))
@@ -175,13 +206,28 @@ func (f *Fields) Check(columns []string) error {
 	return errors.Join(all...)
 }
 
-// Final returns the fields that come out of the step, as far as they are known.
-func (f *Fields) Final() []string {
-	if names := f.final.Load(); names != nil {
-		return *names
+// Final returns a function that gives the fields which the sink that is being read will get, or nil while they are not known.
+func (f *Fields) Final() func() []string {
+	failed, only := f.Failed, f.OnlyFailed
+	return func() []string {
+		w := f.final.Load()
+		if w == nil {
+			w = f.walk(f.Declared)
+		}
+		switch {
+		case w.open && !only && (failed || f.final.Load() == nil), failed && w.failed.open:
+			return nil
+		case !failed:
+			return w.names
+		}
+		all := new(walk)
+		if !only {
+			all.names = slices.Clone(w.names)
+		}
+		for _, name := range w.failed.names {
+			all.add(name)
+		}
+		gained := func(name string) int { return slices.Index(FailureFields, name) }
+		return slices.SortedStableFunc(slices.Values(all.names), func(a, b string) int { return gained(a) - gained(b) })
 	}
-	if w := f.walk(f.Declared); !w.open {
-		return w.names
-	}
-	return nil
 }

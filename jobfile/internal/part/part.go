@@ -3,6 +3,7 @@ package part
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/expression"
@@ -19,12 +20,15 @@ type Sink = tranche.Sink[*record.Record]
 // Flow is the library's, for a job file's records.
 type Flow = tranche.Flow[*record.Record]
 
-// Connector is what one key can stand for under read, process and write. Any part may be nil.
+// Connector is what one key can stand for under read, process and write, and as a task. Any part may be nil.
 type Connector struct {
 	Key    string
 	Source *Part[Source]
 	Stage  *Part[Stage]
 	Sink   *Part[Sink]
+	Task   *Part[Task]
+	// Func is the stage that Key names as the value of use.
+	Func *Part[Stage]
 }
 
 // Part builds one source, stage or sink.
@@ -36,36 +40,42 @@ type Part[T any] struct {
 	Build func(n option.Node, fields *Fields) T
 }
 
-// Stage adds itself to a flow. It leaves alone the records for which applies, if set, is false.
-type Stage func(f Flow, name string, applies *expression.Expression) Flow
+// Task is a step's one call.
+type Task struct {
+	Do func(context.Context) (record.Value, error)
+	// Insistent, if set, takes its place in a step that has its own retry.
+	Insistent func(context.Context) (record.Value, error)
+	Pace
+}
+
+// Stage adds itself to a flow, with the options that any stage can have.
+type Stage func(f Flow, name string, common ...tranche.Option) Flow
 
 // Change returns a stage that changes each record in place.
 func Change(change func(context.Context, *record.Record) error, opts ...tranche.Option) Stage {
-	return func(f Flow, name string, applies *expression.Expression) Flow {
+	return func(f Flow, name string, common ...tranche.Option) Flow {
 		return tranche.Map(f, name, func(ctx context.Context, r *record.Record) (*record.Record, error) {
 			return r, change(ctx, r)
-		}, If(applies, opts...)...)
+		}, slices.Concat(opts, common)...)
 	}
 }
 
-// If adds to a stage's options its condition, which may be nil.
-func If(applies *expression.Expression, opts ...tranche.Option) []tranche.Option {
-	if applies == nil {
-		return opts
+// Keep returns a stage that may also filter a record.
+func Keep(keep func(context.Context, *record.Record) (bool, error), opts ...tranche.Option) Stage {
+	return func(f Flow, name string, common ...tranche.Option) Flow {
+		return f.Filter(name, keep, slices.Concat(opts, common)...)
 	}
-	return append(opts[:len(opts):len(opts)], tranche.If(func(ctx context.Context, r *record.Record) (bool, error) { return Holds(ctx, applies, r) }))
 }
 
-// Holds reports whether a condition, which may be nil, is true of a record.
-func Holds(ctx context.Context, condition *expression.Expression, r *record.Record) (bool, error) {
-	if condition == nil {
-		return true, nil
+// Holds returns a function that tests a condition on a record.
+func Holds(condition *expression.Expression) func(context.Context, *record.Record) (bool, error) {
+	return func(ctx context.Context, r *record.Record) (bool, error) {
+		ok, err := condition.Test(ctx, r)
+		if err != nil {
+			return false, Blame(err)
+		}
+		return ok, nil
 	}
-	ok, err := condition.Test(ctx, r)
-	if err != nil {
-		return false, Blame(err)
-	}
-	return ok, nil
 }
 
 // Blame fails the record for an expression's error if the record is at fault, and otherwise the run.

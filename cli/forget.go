@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/tranche/tranche"
+)
+
+func (a *app) pruneCommand() *cobra.Command {
+	var age time.Duration
+	cmd := &cobra.Command{
+		Use: "prune --older-than DURATION", Short: "Forget the runs that completed, failed or were abandoned long ago",
+		Example: "  tranche prune --older-than 720h", Args: cobra.NoArgs,
+	}
+	cmd.Flags().DurationVar(&age, "older-than", 0, "forget the runs that ended at least `DURATION` ago, such as 720h for 30 days")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !cmd.Flags().Changed("older-than") || age < 0 {
+			return usage("prune needs --older-than, with a duration such as 720h")
+		}
+		return a.forget(cmd, func(e *tranche.Engine, opts *tranche.ForgetOptions) (int, error) {
+			return e.Prune(cmd.Context(), age, opts)
+		})
+	}
+	return cmd
+}
+
+func (a *app) resetCommand() *cobra.Command {
+	var yes bool
+	cmd := &cobra.Command{
+		Use: "reset JOB", Short: "Forget all runs of a job, and how far it has read",
+		Args: takes("the job's name or its file"), ValidArgsFunction: completeJobFile,
+	}
+	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		name := args[0]
+		if info, err := os.Stat(name); err == nil && !info.IsDir() && (strings.HasSuffix(name, ".yaml") || strings.HasSuffix(name, ".yml")) {
+			file, err := a.load(name)
+			if err != nil {
+				return err
+			}
+			name = file.Name()
+		}
+		if !yes && !a.confirm(fmt.Sprintf("Forget all runs of the job %s, with their failed records? Its next run starts from nothing.", name)) {
+			return usage("nothing was forgotten; answer yes, or give --yes")
+		}
+		return a.forget(cmd, func(e *tranche.Engine, opts *tranche.ForgetOptions) (int, error) {
+			return e.Reset(cmd.Context(), name, opts)
+		})
+	}
+	return cmd
+}
+
+func (a *app) confirm(question string) bool {
+	_, _ = fmt.Fprint(a.stderr, printable(question, ""), " [y/N] ")
+	answer, err := bufio.NewReader(os.Stdin).ReadString('\n')
+	if err != nil {
+		a.note("")
+	}
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	return answer == "y" || answer == "yes"
+}
+
+func (a *app) forget(cmd *cobra.Command, do func(*tranche.Engine, *tranche.ForgetOptions) (int, error)) error {
+	var result struct {
+		Forgotten int `json:"forgotten"`
+	}
+	err := a.withEngine(cmd.Context(), false, func(e *tranche.Engine) (err error) {
+		result.Forgotten, err = do(e, &tranche.ForgetOptions{Log: a.log, JobOf: func(run tranche.Report) (tranche.Job, error) {
+			job, _, err := a.recordedJob(run, nil)
+			return job, err
+		}})
+		return err
+	})
+	switch {
+	case err != nil && !errors.Is(err, errNoLedger):
+		return err
+	case a.json:
+		return printJSON(a.stdout, result)
+	}
+	_, err = fmt.Fprintf(a.stdout, "forgot %s\n", english.Plural(result.Forgotten, "run", ""))
+	return err
+}

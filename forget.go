@@ -1,0 +1,53 @@
+package tranche
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/tranche/tranche/internal/flow"
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// ForgetOptions says how runs are cleared up after. Nil stands for the zero value.
+type ForgetOptions struct {
+	// JobOf returns the job of a run that may have left temporary files or
+	// receipts. Without it, or after an error, those stay, and the run is still forgotten.
+	JobOf func(Report) (Job, error)
+	Log   *slog.Logger
+}
+
+// Prune forgets the runs that completed, failed or were abandoned at least so long ago, and returns
+// how many. It keeps those whose [Job.Finally] has not been through, and how far each job has read.
+func (e *Engine) Prune(ctx context.Context, age time.Duration, opts *ForgetOptions) (int, error) {
+	f, log := e.forgetting(opts)
+	err := f.Prune(ctx, age)
+	if f.Kept > 0 {
+		log.Warn("some runs are kept until their endings have been announced; resume them", "runs", f.Kept)
+	}
+	return f.Forgotten, err
+}
+
+// Reset forgets all runs of a job and how far it has read, and returns how many. If one is live, it returns [ErrHeld].
+func (e *Engine) Reset(ctx context.Context, job string, opts *ForgetOptions) (int, error) {
+	f, _ := e.forgetting(opts)
+	err := f.Reset(ctx, job)
+	return f.Forgotten, err
+}
+
+func (e *Engine) forgetting(opts *ForgetOptions) (*flow.Forgetting, *slog.Logger) {
+	o := *cmp.Or(opts, &ForgetOptions{})
+	log := cmp.Or(o.Log, silent)
+	return &flow.Forgetting{Store: e.store, For: func(run ledger.Run) *flow.Request {
+		var job Job
+		if o.JobOf != nil {
+			var err error
+			if job, err = o.JobOf(reportOf(run)); err != nil {
+				job = Job{}
+				log.Warn("the run's temporary files and receipts are left, because its job cannot be read", "run", run.ID, "error", err)
+			}
+		}
+		return e.request(job, &RunOptions{Params: run.Params, Log: log})
+	}}, log
+}

@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"context"
+	"sync"
+)
+
+// line is a pass's stations, each of which feeds the next.
+type line struct {
+	*pass
+	stations sync.WaitGroup
+	last     chan *chunk
+}
+
+// queue has room for all open chunks. No station ever waits to pass one on, so none needs a successor to be alive.
+func (l *line) queue() chan *chunk { return make(chan *chunk, l.window.mostChunks+2*mostTogether+1) }
+
+func (l *line) add(run func(in <-chan *chunk, out chan<- *chunk)) {
+	in, out := l.last, l.queue()
+	l.last = out
+	l.stations.Go(func() { run(in, out) })
+}
+
+// addSinks adds the station of some sinks. One that accepts failed records works on shadows.
+func (l *line) addSinks(ctx context.Context, accept Accept, sinks sinkSet, run func(in <-chan *chunk, out chan<- *chunk)) {
+	if accept == AcceptOK {
+		l.add(run)
+		return
+	}
+	w, ctx := l.newWorker(ctx)
+	l.add(func(in <-chan *chunk, out chan<- *chunk) {
+		relay(in, out, func(c *chunk) (*chunk, error) { return w.divert(ctx, c, sinks) })
+	})
+	l.add(run)
+	l.add(func(in <-chan *chunk, out chan<- *chunk) {
+		relay(in, out, func(shadow *chunk) (*chunk, error) { return w.rejoin(shadow, sinks), nil })
+	})
+}
+
+// flow runs the stations until the last has had its last chunk.
+func (p *pass) flow(ctx context.Context, reader *Reader) error {
+	workers := p.plan.AtOnce(p.Workers)
+	open := 2*workers + 2
+	for _, s := range p.senders {
+		open += s.node.atOnce() - 1
+	}
+	if p.lockstep {
+		open = 1
+	}
+	p.window = newWindow(open, windowBytes+workers<<20)
+
+	intake, enough := context.WithCancelCause(ctx)
+	feed, starve := context.WithCancelCause(intake)
+	ending, end := context.WithCancelCause(ctx)
+	settled := make(chan struct{})
+	l := &line{pass: p}
+	defer l.stations.Wait()
+	defer close(settled)
+	defer enough(nil)
+	defer end(nil)
+
+	k := &cutter{
+		reader: reader, retrier: p.retrier, size: p.plan.chunkSize(), journal: p.journal,
+		position: p.at.Records, number: p.at.Chunks, callers: len(p.callers),
+	}
+	if p.journalling() {
+		k.note = p.commits.journal
+	}
+	work, order, before := l.queue(), l.queue(), p.tally()
+	l.last = order
+	l.stations.Go(func() { p.read(feed, k, work, order) })
+	for range workers {
+		l.stations.Go(func() { p.work(feed, work) })
+	}
+	l.add(func(in <-chan *chunk, out chan<- *chunk) {
+		defer starve(nil)
+		p.gate(intake, in, out, before)
+	})
+	gate := l.last
+	for accept := range AcceptFailed + 1 {
+		for _, s := range p.stores {
+			if first := l.last == gate && accept == AcceptOK; s.accept == accept {
+				l.addSinks(ctx, accept, s.sinkSet(), func(in <-chan *chunk, out chan<- *chunk) { s.run(ctx, intake, first, in, out, before) })
+			}
+		}
+		for _, s := range p.senders {
+			first, quit := l.last == gate && accept == AcceptOK, ending
+			if first {
+				quit = intake
+			}
+			if s.node.Accept == accept {
+				l.addSinks(ctx, accept, sinkBit(s.sink), func(in <-chan *chunk, out chan<- *chunk) { s.run(ctx, quit, first, in, out, before) })
+			}
+		}
+	}
+	if !p.lockstep {
+		l.stations.Go(func() { p.commits.run(p.ledgerCtx, settled) })
+	}
+	return p.settle(ctx, l.last, enough)
+}

@@ -1,0 +1,104 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tranche/tranche/internal/engine"
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// leftovers returns the passes that may have left drafts or receipts behind.
+func leftovers(run ledger.Run) (passes []ledger.Pass) {
+	for _, step := range run.Steps {
+		switch {
+		case step.Status == ledger.Completed && run.Redrive > 0 && run.Status != ledger.Completed:
+			passes = append(passes, ledger.Pass{Step: step.Name, Number: run.Redrive})
+		case step.Status == ledger.Completed, step.Read == 0 && (step.Status == ledger.Pending || step.Status == ledger.Skipped):
+		default:
+			passes = append(passes, ledger.Pass{Step: step.Name})
+		}
+	}
+	return passes
+}
+
+// clearUp removes what the unfinished steps of a run that has ended for good have left.
+func (r *Request) clearUp(ctx context.Context, run ledger.Run) {
+	for _, pass := range leftovers(run) {
+		step := r.Job.step(pass.Step)
+		if step == nil || step.Task != nil {
+			continue
+		}
+		setting := engine.Setting{Store: r.Store, Attempt: r.Store.Remains(run), Pass: pass, Stop: ctx, Log: r.Log.With("run", run.ID, "step", pass.Step)}
+		if err := engine.Discard(r.Scope(ctx, run, step.Name), &step.Plan, setting); err != nil {
+			setting.Log.Warn("temporary files or receipts may remain", "error", err)
+		}
+	}
+}
+
+// Forgetting removes runs from the ledger.
+type Forgetting struct {
+	Store *ledger.Store
+	// For returns a request with a run's job, which is asked for only if the run may have left something behind.
+	For func(ledger.Run) *Request
+	// Forgotten counts the runs that are gone, and Kept those whose ending is still to be announced.
+	Forgotten, Kept int
+}
+
+// Prune forgets the runs that ended at least so long ago.
+func (f *Forgetting) Prune(ctx context.Context, age time.Duration) error {
+	return f.forget(ctx, true, func(after int64) ([]ledger.Run, error) { return f.Store.EndedBefore(ctx, age, after) })
+}
+
+// Reset forgets all of a job, unless one of its runs is live.
+func (f *Forgetting) Reset(ctx context.Context, job string) error {
+	err := f.Store.Unheld(ctx, job)
+	if err == nil {
+		err = f.forget(ctx, false, func(after int64) ([]ledger.Run, error) { return f.Store.RunsOf(ctx, job, after) })
+	}
+	if err == nil {
+		err = f.Store.ForgetMarks(ctx, job)
+	}
+	if err == nil {
+		err = f.Store.Unheld(ctx, job) // one that began meanwhile was passed over
+	}
+	return err
+}
+
+func (f *Forgetting) forget(ctx context.Context, keepNotices bool, next func(after int64) ([]ledger.Run, error)) error {
+	for after := int64(0); ; {
+		page, err := next(after)
+		if len(page) == 0 || err != nil {
+			return err
+		}
+		after = page[len(page)-1].Seq
+		var ended []ledger.Run
+		for _, run := range slices.DeleteFunc(page, func(r ledger.Run) bool { return r.Status.Live() }) {
+			if keepNotices && run.Undelivered > 0 {
+				f.Kept++
+			} else if run, err = f.end(ctx, run); err == nil {
+				ended = append(ended, run)
+			} else if !errors.Is(err, ledger.ErrHeld) && !errors.Is(err, ledger.ErrChanged) && !errors.Is(err, ledger.ErrNoRun) {
+				return err
+			}
+		}
+		n, err := f.Store.Forget(ctx, ended)
+		if f.Forgotten += n; err != nil {
+			return err
+		}
+	}
+}
+
+// end abandons a run before anything of it is removed, so that nobody can take it up meanwhile.
+func (f *Forgetting) end(ctx context.Context, run ledger.Run) (ledger.Run, error) {
+	if !run.Status.Ended() {
+		out, err := f.For(run).abandon(ctx, run)
+		return out.Run, err
+	}
+	if leftovers(run) != nil {
+		f.For(run).clearUp(ctx, run)
+	}
+	return run, nil
+}

@@ -1,0 +1,40 @@
+package flow
+
+import (
+	"context"
+
+	"github.com/tranche/tranche/internal/engine"
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// Preview adds to run the steps that would run if none failed, one at a time. It calls no
+// task, so a condition that cannot be judged without an output counts as true.
+func (r *Request) Preview(ctx context.Context, run *ledger.Run, viewer func(step string) engine.Viewer) error {
+	if err := r.Job.Check(); err != nil {
+		return err
+	}
+	w := r.Job.walk()
+	for i := w.next(); i >= 0; i = w.next() {
+		step := w.steps[i]
+		stored, scoped := ledger.Step{Name: step.Name, Status: ledger.Skipped}, r.Scope(ctx, *run, step.Name)
+		why, means := w.barred(i)
+		if w.results[i] = means; why == "" {
+			w.results[i] = passed
+			if wanted, err := step.wanted(scoped); wanted || err != nil {
+				stored.Status = ledger.Completed
+			}
+		}
+		if stored.Status == ledger.Completed && step.Task != nil {
+			r.Log.Info("a dry run leaves out this task", "step", step.Name)
+		} else if stored.Status == ledger.Completed {
+			scoped, leave := engine.WithScope(scoped, r.Store.Marks(r.Job.Name, step.Name))
+			at, err := engine.Preview(scoped, &step.Plan, viewer(step.Name))
+			if leave(); err != nil {
+				return r.Job.blame(step, err)
+			}
+			stored.Counts, stored.Totals = at.Counts, at.Totals
+		}
+		run.Steps = append(run.Steps, stored)
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package flow
+
+import (
+	"context"
+	"sync"
+)
+
+// Scheduling is how a job's runs get along.
+type Scheduling uint8
+
+// The choices.
+const (
+	Ordered Scheduling = iota
+	RoundRobin
+	Parallel
+)
+
+// Tables has the seats that the runs of each round-robin job share. The zero value is ready for use.
+type Tables struct {
+	mu    sync.Mutex
+	byJob map[string]*table
+}
+
+type table struct {
+	seats chan struct{}
+	runs  int
+}
+
+// join returns the job's seats, of which the first of its runs decides the number.
+func (t *Tables) join(job string, seats int) (_ chan struct{}, leave func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.byJob == nil {
+		t.byJob = map[string]*table{}
+	}
+	if t.byJob[job] == nil {
+		t.byJob[job] = &table{seats: make(chan struct{}, seats)}
+	}
+	joined := t.byJob[job]
+	joined.runs++
+	return joined.seats, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if joined.runs--; joined.runs == 0 {
+			delete(t.byJob, job)
+		}
+	}
+}
+
+// schedule returns once the run may go, with what to call when it has ended.
+func (e *execution) schedule(ctx context.Context) (leave func(), err error) {
+	leave = func() {}
+	switch e.Job.Scheduling {
+	case RoundRobin:
+		seats := 1
+		for _, step := range e.Job.Steps {
+			if step.Task == nil {
+				seats = max(seats, step.AtOnce(e.Workers))
+			}
+		}
+		e.seats, leave = e.Tables.join(e.Job.Name, seats)
+	case Ordered:
+		err = e.attempt.AwaitTurn(e.stop, func(id string) { e.log.Info("queued", "waits_for", id) })
+		if err == nil {
+			err = e.mentionStalled(ctx)
+		}
+	}
+	return leave, err
+}
+
+func (e *execution) mentionStalled(ctx context.Context) error {
+	const most = 3
+	stalled, err := e.Store.Stalled(context.WithoutCancel(ctx), e.Job.Name, most)
+	for _, other := range stalled {
+		e.log.Warn("going ahead of an unfinished run; resume or abandon that one", "other", other.ID, "status", string(other.Status))
+	}
+	return err
+}

@@ -1,0 +1,197 @@
+package flow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/internal/engine"
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// ended is how one step's goroutine ends.
+type ended struct {
+	step int
+	// cause is why it did not complete, and lost why that could not be recorded.
+	cause, lost error
+}
+
+// steps runs all steps that are ready at once, until none is. A failure stops only those that need the step.
+func (e *execution) steps(ctx context.Context) error {
+	for _, step := range e.run.Steps {
+		if step.Status != ledger.Completed && e.run.Redrive == 0 && e.Job.step(step.Name) == nil {
+			return fmt.Errorf("the job no longer has the step %s, part of whose work is committed; put it back, or start again with --new", step.Name)
+		}
+	}
+	if e.run.Redrive > 0 {
+		return e.redriveAll(ctx)
+	}
+	w, done := e.Job.walk(), make(chan ended)
+	inTurn := core.WorldOf(ctx).Lockstep
+	var failures []error
+	var halt error
+	for running := 0; ; running-- {
+		for halt == nil && (running == 0 || !inTurn) {
+			i := w.next()
+			if i < 0 {
+				break
+			}
+			if w.results[i], halt = e.start(ctx, w, i, done); halt == nil && w.results[i] == underWay {
+				running++
+			}
+		}
+		if running == 0 {
+			break
+		}
+		end := <-done
+		switch step := w.steps[end.step]; {
+		case end.lost != nil || errors.Is(end.cause, ErrStopped):
+			halt = cmp.Or(halt, end.lost, end.cause)
+			if end.lost == nil || end.cause == nil {
+				continue
+			}
+			fallthrough
+		case end.cause != nil && !step.ContinueOnError:
+			w.results[end.step], failures = broken, append(failures, e.Job.blame(step, end.cause))
+		case end.cause != nil:
+			w.results[end.step] = tolerated
+			e.log.Warn("the step has failed, and the run goes on", "step", step.Name, "error", end.cause)
+		default:
+			w.results[end.step] = passed
+		}
+		if halt == nil {
+			halt = e.look(ctx)
+		}
+	}
+	if halt != nil && !errors.Is(errors.Join(failures...), halt) {
+		failures = append(failures, halt)
+	}
+	return errors.Join(failures...)
+}
+
+func (e *execution) look(ctx context.Context) (err error) {
+	e.run, err = e.attempt.Look(context.WithoutCancel(ctx))
+	return err
+}
+
+// start settles a step whose needs have ended, or sets it under way.
+func (e *execution) start(ctx context.Context, w *walk, i int, done chan<- ended) (result, error) {
+	step := w.steps[i]
+	stored := e.run.Step(step.Name)
+	switch {
+	case stored.Status == ledger.Completed:
+		return passed, nil
+	case stored.Status == ledger.Failed && step.ContinueOnError && e.builtOn(w, i):
+		return tolerated, nil
+	case e.stop.Err() != nil:
+		return underWay, context.Cause(e.stop)
+	}
+	run := e.run
+	scoped := e.Scope(ctx, run, step.Name)
+	why, means := w.barred(i)
+	var cause error
+	if why == "" {
+		var wanted bool
+		if wanted, cause = step.wanted(scoped); !wanted && cause == nil {
+			why, means = "its condition is false", passed
+		}
+	}
+	if why != "" {
+		e.log.Info("skipped", "step", step.Name, "because", why)
+		if stored.Status, stored.Error, stored.Input = ledger.Skipped, "", ""; means != broken && e.Job.Version != "" {
+			stored.Input = step.digest(scoped, nil)
+		}
+		if err := e.attempt.SetStep(context.WithoutCancel(ctx), stored); err != nil {
+			return means, err
+		}
+		return means, e.look(ctx)
+	}
+	go func() { done <- e.carryOut(scoped, run, i, cause) }()
+	return underWay, nil
+}
+
+// builtOn reports whether a step has completed that needs this one, and so has taken it as it is.
+func (e *execution) builtOn(w *walk, i int) bool {
+	for later, step := range w.steps {
+		if e.run.Step(step.Name).Status == ledger.Completed && w.Precedes(i, later) {
+			return true
+		}
+	}
+	return false
+}
+
+// carryOut runs a step, unless it has failed already, and records how it ended.
+func (e *execution) carryOut(ctx context.Context, run ledger.Run, i int, cause error) ended {
+	step, lasting := e.Job.Steps[i], context.WithoutCancel(ctx)
+	stored := run.Step(step.Name)
+	stored.Status, stored.Error, stored.Input = ledger.Running, "", ""
+	if err := e.attempt.SetStep(lasting, stored); err != nil {
+		return ended{i, nil, err}
+	}
+	switch {
+	case cause != nil:
+	case step.Task != nil:
+		cause = e.task(ctx, step, &stored)
+	default:
+		cause = e.pass(ctx, step, &stored)
+	}
+	if stored.Status = statusOf(cause); stored.Status == ledger.Failed {
+		stored.Error = cause.Error()
+	}
+	return ended{i, cause, e.attempt.SetStep(lasting, stored)}
+}
+
+func (e *execution) pass(ctx context.Context, step *Step, stored *ledger.Step) error {
+	setting := e.setting(ledger.Pass{Step: step.Name})
+	setting.Progress = func(at ledger.Checkpoint) { e.Progress(e.attempt.Run.ID, step.Name, at.Counts, at.Progress) }
+	if step.Verify != nil {
+		setting.Verify = func(ctx context.Context, at ledger.Checkpoint) error {
+			return step.Verify(ctx, ledger.Step{Name: step.Name, Status: ledger.Running, Counts: at.Counts, Totals: at.Totals})
+		}
+	}
+	last, err := engine.Run(ctx, &step.Plan, setting)
+	if err == nil {
+		stored.Input = step.digest(ctx, last.Cursor)
+	}
+	return err
+}
+
+// redriveAll leaves the steps' statuses alone: they have completed, whatever becomes of their failures.
+func (e *execution) redriveAll(ctx context.Context) error {
+	for _, step := range e.Job.Steps {
+		if stored := e.run.Step(step.Name); step.Task == nil && stored.Status == ledger.Completed {
+			if err := e.redrive(ctx, step, stored); err != nil {
+				return e.Job.blame(step, err)
+			}
+			if err := e.look(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (e *execution) redrive(ctx context.Context, step *Step, stored ledger.Step) error {
+	pass := ledger.Pass{Step: step.Name, Number: e.run.Redrive}
+	at, _, err := e.attempt.Recover(ctx, pass)
+	if err != nil {
+		return err
+	}
+	if at.Phase == "" {
+		chosen, err := e.Store.Failures(ctx, ledger.FailureQuery{Run: e.run.Seq, Step: step.Name, Redrive: pass.Number, Limit: 1})
+		if len(chosen) == 0 {
+			return err
+		}
+	}
+	setting := e.setting(pass)
+	setting.Progress = func(now ledger.Checkpoint) {
+		counts := stored.Counts
+		counts.Add(now.Counts)
+		counts.Subtract(at.Counts)
+		e.Progress(e.run.ID, step.Name, counts, 0)
+	}
+	_, err = engine.Run(e.Scope(ctx, e.run, step.Name), &step.Plan, setting)
+	return err
+}

@@ -1,0 +1,62 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+// forgetPage is how many runs are listed, and forgotten, at a time.
+const forgetPage = 500
+
+// EndedBefore returns the next page of runs that completed, failed or were abandoned at least so long ago.
+func (s *Store) EndedBefore(ctx context.Context, age time.Duration, after int64) ([]Run, error) {
+	return s.runs(ctx, `WHERE seq > $1 AND status IN ('completed', 'failed', 'abandoned') AND ended <= $2 ORDER BY seq LIMIT $3`,
+		after, s.now(ctx)-age.Milliseconds(), forgetPage)
+}
+
+// RunsOf returns the next page of a job's runs.
+func (s *Store) RunsOf(ctx context.Context, job string, after int64) ([]Run, error) {
+	return s.runs(ctx, `WHERE seq > $1 AND job || '' = $2 ORDER BY seq LIMIT $3`, after, job, forgetPage)
+}
+
+// Unheld returns [ErrHeld] if a live process has any run of the job.
+func (s *Store) Unheld(ctx context.Context, job string) error {
+	runs, err := s.runs(ctx, `WHERE job = $1 AND status IN ('queued', 'running')`, job)
+	for _, run := range runs {
+		if run.Status.Live() {
+			return held(run)
+		}
+	}
+	return err
+}
+
+// Remains returns a view of a run that has ended for good, with which to clear up after it. It needs no closing.
+func (s *Store) Remains(run Run) *Attempt { return &Attempt{Run: run, store: s} }
+
+// Forget deletes the runs that nobody has taken up since they were seen, and returns how many.
+// The marks of completed runs stay.
+func (s *Store) Forget(ctx context.Context, runs []Run) (forgotten int, err error) {
+	err = s.write(ctx, "forget", func(tx *sql.Tx) error {
+		forgotten = 0
+		for _, run := range runs {
+			gone, err := changed(ctx, tx, `DELETE FROM tranche_runs WHERE seq = $1 AND epoch = $2`, run.Seq, run.Epoch)
+			if err != nil {
+				return err
+			}
+			if gone {
+				forgotten++
+			}
+		}
+		return nil
+	})
+	return forgotten, err
+}
+
+// ForgetMarks makes the job's sources read from their start again.
+func (s *Store) ForgetMarks(ctx context.Context, job string) error {
+	return s.write(ctx, "forget marks", func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `DELETE FROM tranche_marks WHERE job = $1 AND run NOT IN (SELECT seq FROM tranche_runs WHERE job = $1)`, job)
+		return err
+	})
+}

@@ -1,0 +1,108 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"time"
+)
+
+// lockJob makes the transactions that start a job's runs take turns. Take it before any run's row.
+func (s *Store) lockJob(ctx context.Context, tx *sql.Tx, job string) error {
+	return s.takeTurn(ctx, tx, "job "+job)
+}
+
+// rivals returns the runs that are under way, and then the older ones in the queue, the nearest last.
+func rivals(ctx context.Context, tx *sql.Tx, job string, run int64) ([]Run, error) {
+	return selectBareRuns(ctx, tx, `WHERE job = $1 AND status IN ('queued', 'running') AND seq <> $2
+		AND (status = 'running' OR seq < $2) ORDER BY status DESC, seq`, job, run)
+}
+
+// queue lets a run go, or notes whom it is behind. A rival that is not live loses
+// its epoch, so that one which was only paused cannot wake up beside this run.
+func (s *Store) queue(ctx context.Context, tx *sql.Tx, job string, run int64) error {
+	others, err := rivals(ctx, tx, job, run)
+	if err != nil {
+		return err
+	}
+	status, behind := Running, ""
+	for _, other := range others {
+		if s.judge(ctx, other.Owner) == dead {
+			fenced, err := changed(ctx, tx, `UPDATE tranche_runs SET status = 'interrupted', epoch = epoch + 1
+				WHERE seq = $1 AND heartbeat = $2 AND status = $3`, other.Seq, other.Owner.heartbeat, other.stored)
+			if err != nil {
+				return err
+			}
+			if fenced {
+				continue
+			}
+		}
+		status, behind = Queued, other.ID
+	}
+	_, err = tx.ExecContext(ctx, `UPDATE tranche_runs SET status = $2, waits_for = $3 WHERE seq = $1`, run, status, behind)
+	return err
+}
+
+// AwaitTurn returns once a queued run may go. It tells behind of each run that it comes to wait for.
+func (a *Attempt) AwaitTurn(ctx context.Context, behind func(id string)) error {
+	s, run, told := a.store, a.Run, ""
+	// Only the wait ends with ctx. An interrupted transaction would blame the ledger.
+	lasting := context.WithoutCancel(ctx)
+	for wait := 10 * time.Millisecond; run.stored == Queued; wait = min(2*wait, pulse/5) {
+		if run.WaitsFor != told {
+			told = run.WaitsFor
+			behind(told)
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		var others []Run
+		err := s.read(lasting, func(tx *sql.Tx) (err error) {
+			others, err = rivals(lasting, tx, run.Job, run.Seq)
+			return err
+		})
+		if err == nil && !slices.ContainsFunc(others, func(r Run) bool { return r.ID == told && s.judge(ctx, r.Owner) != dead }) {
+			run, err = a.requeue(lasting)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *Attempt) requeue(ctx context.Context) (Run, error) {
+	err := a.store.write(ctx, "turn", func(tx *sql.Tx) error {
+		err := a.store.lockJob(ctx, tx, a.Run.Job)
+		if err == nil {
+			err = a.check(ctx, tx)
+		}
+		if err != nil {
+			return err
+		}
+		return a.store.queue(ctx, tx, a.Run.Job, a.Run.Seq)
+	})
+	if err != nil {
+		return Run{}, err
+	}
+	return a.Look(ctx)
+}
+
+// Stalled returns the newest of a job's runs that are unfinished and in nobody's hands, without their steps.
+func (s *Store) Stalled(ctx context.Context, job string, limit int) (runs []Run, err error) {
+	err = s.read(ctx, func(tx *sql.Tx) error {
+		runs = nil
+		// One at a time, each is a short walk down an index.
+		for _, status := range []Status{Interrupted, Stopped, Failed} {
+			found, err := selectBareRuns(ctx, tx, `WHERE job = $1 AND status = $2 ORDER BY seq DESC LIMIT $3`, job, status, limit)
+			if runs = append(runs, found...); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	slices.SortFunc(runs, func(a, b Run) int { return int(b.Seq - a.Seq) })
+	return runs[:min(limit, len(runs))], err
+}

@@ -1,0 +1,110 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/record"
+)
+
+// Step is one step of a [Run].
+type Step struct {
+	Name   string
+	Status Status
+	Error  string
+	Input  string
+	// Output is what a task last returned. Calls counts its answers, and Rounds those since it last failed.
+	Output        record.Value
+	Calls, Rounds int
+	Counts
+	Totals Totals
+}
+
+// selectSteps adds up each step's passes.
+func selectSteps(ctx context.Context, tx *sql.Tx, run Run) (steps []Step, _ error) {
+	scan := func(rows *sql.Rows) (s Step, err error) {
+		var output, totals []byte
+		var halted int64
+		err = rows.Scan(&s.Name, &s.Status, &s.Error, &s.Input, &output, &s.Calls, &s.Rounds,
+			&s.Read, &s.Written, &s.Filtered, &s.Failed, &s.Waiting, &halted, &totals)
+		if s.Add(Counts{Read: halted, Failed: halted}); err == nil && len(output) > 0 {
+			err = s.Output.UnmarshalBinary(output)
+			s.Output = mapTexts(s.Output, core.Revealer(run.Nonce).Replace)
+		}
+		return s, errors.Join(err, s.Totals.unmarshal(totals))
+	}
+	passes, err := collect(ctx, tx, scan, `SELECT s.name, s.status, s.error, s.input, s.output, s.calls, s.rounds,
+		coalesce(n_read, 0), coalesce(n_written, 0), coalesce(n_filtered, 0), coalesce(n_failed, 0), coalesce(n_waiting, 0),
+		CASE WHEN halted THEN 1 ELSE 0 END, totals
+		FROM tranche_steps s LEFT JOIN tranche_checkpoints c ON c.run = s.run AND c.step = s.name
+		WHERE s.run = $1 ORDER BY s.place, s.name, c.part, c.pass`, run.Seq)
+	for _, pass := range passes {
+		if n := len(steps) - 1; n >= 0 && steps[n].Name == pass.Name {
+			steps[n].Add(pass.Counts)
+			steps[n].Totals.merge(pass.Totals)
+		} else {
+			steps = append(steps, pass)
+		}
+	}
+	return steps, err
+}
+
+// SetStep records all of a step but its counts and totals, which come from its checkpoints.
+// A secret in the output is stored by its name, and is put back by a process that knows it.
+func (a *Attempt) SetStep(ctx context.Context, step Step) error {
+	output, err := mapTexts(step.Output, core.Concealer(a.Run.Nonce).Replace).MarshalBinary()
+	if err != nil {
+		return err
+	}
+	return a.write(ctx, "step "+string(step.Status), func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `UPDATE tranche_steps SET status = $3, error = $4, input = $5, output = $6, calls = $7, rounds = $8
+			WHERE run = $1 AND name = $2`, a.Run.Seq, step.Name, step.Status, storable(step.Error), step.Input, output, step.Calls, step.Rounds)
+		return err
+	})
+}
+
+func mapTexts(v record.Value, change func(string) string) record.Value {
+	mapAll := func(values []record.Value) []record.Value {
+		out := make([]record.Value, len(values))
+		for i, inner := range values {
+			out[i] = mapTexts(inner, change)
+		}
+		return out
+	}
+	switch v.Kind() {
+	case record.KindText:
+		return record.Text(change(v.Text()))
+	case record.KindList:
+		return record.List(mapAll(v.List())...)
+	case record.KindRecord:
+		return record.Nested(new(v.Record().Shape().Record(mapAll(v.Record().Values()))))
+	}
+	return v
+}
+
+func listSteps(ctx context.Context, tx *sql.Tx, run int64, names []string) error {
+	for place, name := range names {
+		_, err := tx.ExecContext(ctx, `INSERT INTO tranche_steps (run, name, place, status) VALUES ($1, $2, $3, 'pending')
+			ON CONFLICT (run, name) DO UPDATE SET place = excluded.place`, run, name, place)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// relistSteps forgets the steps that have left the job, unless they have work to account for. Skipped ones are judged afresh.
+func relistSteps(ctx context.Context, tx *sql.Tx, run int64, names []string) error {
+	_, err := tx.ExecContext(ctx, `UPDATE tranche_steps SET place = -1, status = CASE WHEN status = 'skipped' THEN 'pending' ELSE status END
+		WHERE run = $1 AND status <> 'completed'
+		AND name NOT IN (SELECT step FROM tranche_checkpoints WHERE run = $1 AND (records > 0 OR halted))`, run)
+	if err == nil {
+		err = listSteps(ctx, tx, run, names)
+	}
+	if err == nil {
+		_, err = tx.ExecContext(ctx, `DELETE FROM tranche_steps WHERE run = $1 AND place = -1`, run)
+	}
+	return err
+}

@@ -1,0 +1,52 @@
+package jobfile
+
+import (
+	"context"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+	"github.com/tranche/tranche/record"
+)
+
+type split struct {
+	each       *expression.Expression
+	as, number string
+}
+
+var splitKeys = option.Section[split]{Title: "The stage `split`", Keys: []option.Key[split]{
+	option.Of("each", option.Expression(option.Record), "The list. Any other value is a list of one, and null of none.", func(s *split, e *expression.Expression) { s.each = e }).Required(),
+	option.Of("as", option.FieldName, "The field that gets a child's item.", func(s *split, name option.Name) { s.as = name.Text }).Required(),
+	option.Of("number", option.FieldName, "A field that gets a child's number, from 1.", func(s *split, name option.Name) { s.number = name.Text }),
+}}
+
+func splitStage(e *stageEntry, n option.Node) part.Stage {
+	var s split
+	splitKeys.Read(n, &s)
+	if e.fields.Set(s.as); s.number != "" {
+		e.fields.Set(s.number)
+	}
+	return func(f part.Flow, name string, opts ...tranche.Option) part.Flow {
+		return tranche.Split(f, name, s.children, opts...)
+	}
+}
+
+func (s split) children(ctx context.Context, parent *record.Record) ([]*record.Record, error) {
+	list, err := s.each.Eval(ctx, parent)
+	if err != nil {
+		return nil, part.Blame(err)
+	}
+	items := list.List()
+	if list.Kind() != record.KindList && !list.IsNull() {
+		items = []record.Value{list} // XML has no list of one
+	}
+	children := make([]*record.Record, len(items))
+	for i, item := range items {
+		children[i] = parent.Clone()
+		if children[i].Set(s.as, item); s.number != "" {
+			children[i].Set(s.number, record.Int(int64(i+1)))
+		}
+	}
+	return children, nil
+}

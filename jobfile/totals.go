@@ -1,0 +1,66 @@
+package jobfile
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+	"github.com/tranche/tranche/record"
+)
+
+var foldCall = regexp.MustCompile(`(?s)^\s*(sum|count|min|max)\s*\((.*)\)\s*$`)
+
+func (s *stepReader) readTotals(n option.Node) {
+	const takes = "sum(EXPR), min(EXPR), max(EXPR), count() or count(EXPR)"
+	pairs, _ := n.Pairs("a map of names to totals, such as {revenue: sum(total)}")
+	for _, pair := range pairs {
+		s.totals = append(s.totals, pair.Name)
+		text, ok := pair.Value.Literal(takes)
+		at := foldCall.FindStringSubmatchIndex(text)
+		if at == nil || strings.IndexByte(text[at[4]:at[5]], ')') < strings.IndexByte(text[at[4]:at[5]], '(') {
+			if ok {
+				pair.Value.Wrong("one of " + takes)
+			}
+			continue
+		}
+		fold, value := tranche.Fold(text[at[2]:at[3]]), func(context.Context, *record.Record) (record.Value, error) { return record.Bool(true), nil }
+		if inner := strings.TrimSpace(text[at[4]:at[5]]); fold != tranche.Count || inner != "" && inner != "*" {
+			e, _ := option.Expression(option.Record).Parse(pair.Value.Only(at[4], at[5]))
+			value = func(ctx context.Context, r *record.Record) (record.Value, error) {
+				v, err := e.Eval(ctx, r)
+				return v, part.Blame(err)
+			}
+		}
+		s.flow = s.flow.Total(pair.Name, fold, value)
+	}
+}
+
+func (s *stepReader) readVerify(n option.Node) {
+	variables := []expression.Variable{{Name: "totals", Members: s.totals, Member: func(ctx context.Context, name string) (record.Value, error) {
+		return ownStep(ctx).Totals.Get(name), nil
+	}}}
+	for _, name := range []string{"read", "written", "filtered", "failed"} {
+		variables = append(variables, expression.Variable{Name: name, Value: func(ctx context.Context) (record.Value, error) {
+			return stepRecord(ownStep(ctx)).Get(name), nil
+		}})
+	}
+	s.names.self = true
+	test, _ := option.Condition(option.Run, variables...).Parse(n)
+	s.names.self = false
+	s.with(tranche.Verify(func(ctx context.Context, own tranche.StepReport) error {
+		holds, err := test.Test(withOwnStep(ctx, own), nil)
+		if err != nil {
+			return fmt.Errorf("verify: %w", err)
+		}
+		if !holds {
+			return fmt.Errorf("verify: %s is false, with %d read, %d written and the totals %s, so no file is published; mend the input and start again with --new",
+				n.Written(), own.Read, own.Written, own.Totals)
+		}
+		return nil
+	}))
+}
