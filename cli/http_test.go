@@ -79,10 +79,11 @@ func TestWhoseFaultAStatusIs(t *testing.T) {
 func TestRetryAfterIsHonouredByAllRequests(t *testing.T) {
 	f := newFolder(t)
 	s := f.serve(func(w http.ResponseWriter, c call) {
-		if c.number == 1 {
+		switch c.number {
+		case 1:
 			w.Header().Set("Retry-After", "1")
 			w.WriteHeader(http.StatusTooManyRequests)
-		} else if c.number == 2 {
+		case 2:
 			time.Sleep(300 * time.Millisecond)
 		}
 	})
@@ -176,7 +177,9 @@ func TestSigningIn(t *testing.T) {
 	} {
 		t.Run(keys, func(t *testing.T) {
 			f := newFolder(t)
-			s := f.serve(func(w http.ResponseWriter, c call) { http.Error(w, "who is "+c.Header.Get("Authorization"), 403) })
+			s := f.serve(func(w http.ResponseWriter, c call) {
+				http.Error(w, "who is "+c.Header.Get("Authorization"), http.StatusForbidden)
+			})
 			f.env = append(f.env, "SECRET=hunter2")
 			f.job(1, `write: {http: {url: "${env.URL}", `+keys+`}}`)
 			if said := f.run(1, "HTTP 403 Forbidden: who is"); strings.Contains(said, want) {

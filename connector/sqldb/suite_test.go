@@ -6,9 +6,11 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/connector/sqldb"
+	"github.com/tranche/tranche/record"
 	"github.com/tranche/tranche/tranchetest"
 )
 
@@ -98,4 +100,21 @@ func TestARedriveSurvivesAnyFault(t *testing.T) {
 			}
 		})
 	}, "postgres")
+}
+
+func TestRowsThatAreRefusedReachATableOfTheirOwn(t *testing.T) {
+	type number struct{ N int }
+	onEach(t, func(f *fixture) {
+		f.exec("CREATE TABLE t (n int CHECK (n <> 2))", "CREATE TABLE rejects (n int)")
+		tranchetest.Job(f.T, func(*testing.T) tranchetest.JobCase {
+			f.exec("DELETE FROM t", "DELETE FROM rejects")
+			step := tranche.From(tranchetest.Slice(number{1}, number{2}, number{3})).To("t", sqldb.Insert[number](f.db, "t")).
+				FailedTo("rejects", sqldb.Exec[*record.Record](f.db, "INSERT INTO rejects VALUES (:n)")).
+				Step("load", tranche.Chunk(2), tranche.MaxFailed(1), tranche.Retry(5, time.Millisecond, time.Second))
+			return tranchetest.JobCase{Job: tranche.Job{Name: "load", Steps: []tranche.Step{step}}, Outcome: func() (string, error) {
+				return f.ask("SELECT n FROM t UNION ALL SELECT 10 * n FROM rejects ORDER BY 1")
+			}}
+		})
+		f.has("SELECT sum(n), (SELECT sum(n) FROM rejects), (SELECT count(*) FROM tranche_receipts) FROM t", "4,2,0")
+	})
 }

@@ -19,6 +19,10 @@ const mostOutput = 1 << 20
 func (e *execution) task(ctx context.Context, step *Step, stored *ledger.Step) error {
 	setting := e.setting(ledger.Pass{Step: step.Name})
 	for {
+		// A process that was paused meanwhile may have lost the run.
+		if err := e.attempt.Held(context.WithoutCancel(ctx)); err != nil {
+			return err
+		}
 		output, err := step.Task.Call(ctx, step.Retry, setting, e.attempt.Run.Key("task", step.Name, strconv.Itoa(stored.Calls)))
 		if class, _ := core.Classify(err); class == core.Rejected {
 			stored.Calls++ // what was refused may be mended, and must then be new to the receiver
