@@ -27,6 +27,7 @@ var workloads = map[string]workload{
 	"spooled":  against(postgresExport("")),
 	"xml":      against(xmlContest),
 	"pace":     paces,
+	"flow":     flows,
 }
 
 type workload func(ctx context.Context, b *bench, pairs int) error

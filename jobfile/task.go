@@ -33,7 +33,7 @@ func (s *stepReader) checkKind(n option.Node, given option.Given, others ...stri
 	case len(s.kinds) > 1:
 		given[s.kinds[1]].Mistake("a step is of one kind, and this has %s; give each a step of its own", strings.Join(s.kinds, " and "))
 	case len(s.kinds) == 0 && len(pairs) == len(given):
-		n.Mistake("a step needs one of the keys %s", strings.Join(others, ", "))
+		n.Mistake("this needs one of the keys %s", strings.Join(others, ", "))
 	}
 }
 

@@ -20,6 +20,8 @@ type Conn struct {
 	*Syntax
 
 	pool *sql.DB
+	// writes is 1 while it counts among the [writers].
+	writes int
 	// prepared has what a dialect keeps for each statement that it has prepared.
 	prepared map[string]io.Closer
 }
@@ -49,11 +51,17 @@ func Connect(ctx context.Context, db DB, create bool) (*Conn, error) {
 		_ = c.pool.Close() // it has no connection
 		return nil, fmt.Errorf("%s: %w", db, Blameless(c.Classify(err)))
 	}
+	if create {
+		c.writes = 1
+	}
+	countWriters(c.Dialect, c.writes)
 	return c, nil
 }
 
 // Close ends the connection, and with it any open transaction.
 func (c *Conn) Close() error {
+	countWriters(c.Dialect, -c.writes)
+	c.writes = 0
 	c.Unprepare()
 	_ = c.SQL.Close() // it fails only if a broken connection has closed it already
 	return c.pool.Close()
@@ -65,6 +73,9 @@ func (c *Conn) Classify(err error) error {
 		return err
 	}
 	class, err := c.Dialect.Classify(err)
+	if errors.Is(err, ErrLocked) && countWriters(c.Dialect, 0) > c.writes {
+		class = core.Throttled
+	}
 	return &core.Fault{Class: class, Err: err}
 }
 

@@ -70,7 +70,7 @@ func (dialect) Classify(err error) (core.Class, error) {
 		case codes.SQLITE_CONSTRAINT, codes.SQLITE_MISMATCH, codes.SQLITE_TOOBIG:
 			return core.Rejected, err
 		case codes.SQLITE_BUSY, codes.SQLITE_LOCKED:
-			return core.Transient, fmt.Errorf("another process keeps the database locked: %w", err)
+			return core.Transient, fmt.Errorf("%w: %w", database.ErrLocked, err)
 		}
 	}
 	return core.Fatal, err
