@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -98,6 +99,40 @@ func TestACallingStageIsNotRepeatedAfterAStop(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAStopWaitsForACallThatIsThrottled(t *testing.T) {
+	f := newFixture(t)
+	ctx, stop := context.WithCancel(t.Context())
+	var throttled atomic.Bool
+	r := &receiver{before: func(numbers []int) error {
+		if numbers[0] == 3 && !throttled.Swap(true) {
+			stop()
+			return tranche.RetryAfter(50*time.Millisecond, errors.New("slow down"))
+		}
+		return nil
+	}}
+	call := func(ctx context.Context, n int) (int, error) { return n, r.take(ctx, []int{n}) }
+	step := tranche.Map(f.numbers(50), "call", call, tranche.Effectful(), tranche.Concurrency(4)).Step("s")
+	if _, err := f.Engine.Run(ctx, jobOf(step), nil); !errors.Is(err, tranche.ErrStopped) {
+		t.Fatal(err)
+	}
+	if _, err := f.run(step); err != nil || r.repeats > 0 || len(r.taken) != 50 {
+		t.Fatalf("%d taken, %d repeats: %v", len(r.taken), r.repeats, err)
+	}
+}
+
+func TestAnEditedLineIsNotCalledUnderAnothersKey(t *testing.T) {
+	f, r := newFixture(t), new(receiver)
+	call := func(ctx context.Context, n int) (int, error) { return n, r.take(ctx, []int{n}) }
+	step := tranche.Map(tranche.Map(f.numbers(5), "call", call, tranche.Effectful()), "check", failing(tranche.Reject(errors.New("bad")), 3)).Step("s")
+	_, _ = f.run(step)
+	if err := os.WriteFile(f.path("in.txt"), []byte("1\n2\n4\n5\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := f.run(step); err != nil || r.broken != nil {
+		t.Fatal(err, r.broken)
 	}
 }
 

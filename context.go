@@ -49,6 +49,8 @@ func RunOf(ctx context.Context) Run {
 // Resource returns a function that gives a step's stages and sinks something to
 // share, such as connections or a child process. Open is called when it is first
 // asked for in an attempt at the step, and again only after an error. The result is closed when that attempt ends.
+//
+// If it has a method Finish() error, that is called after the last record, and can still fail the step.
 func Resource[R io.Closer](open func(context.Context) (R, error)) func(context.Context) (R, error) {
 	return engine.Resource(open)
 }

@@ -27,11 +27,12 @@ func (a *app) printReport(ctx context.Context, e *tranche.Engine, r tranche.Repo
 	}
 	var page bytes.Buffer
 	fmt.Fprintf(&page, "run %s of %s: %s", r.ID, r.Job, r.Status)
-	if r.WaitsFor != "" {
+	switch {
+	case r.WaitsFor != "":
 		fmt.Fprintf(&page, ", behind run %s", r.WaitsFor)
-	} else if r.Attempts > 1 {
+	case r.Attempts > 1:
 		fmt.Fprintf(&page, ", in attempt %d", r.Attempts)
-	} else if !r.Ended.IsZero() {
+	case !r.Ended.IsZero():
 		fmt.Fprintf(&page, ", after %s", r.Ended.Sub(r.Started).Round(10*time.Millisecond))
 	}
 	rows := [][]string{append([]string{"  step", "status"}, countTitles...)}

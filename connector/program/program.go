@@ -3,11 +3,11 @@
 package program
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -40,7 +40,7 @@ func Call[In, Out any](c Command) func(context.Context, In) (Out, bool, error) {
 	to, outErr := bind.For[Out]()
 	shared := tranche.Resource(func(ctx context.Context) (*pool, error) {
 		argv, err := c.Argv(ctx)
-		return &pool{argv: argv, timeout: cmp.Or(c.Timeout, 30*time.Second)}, errors.Join(inErr, outErr, err)
+		return &pool{argv: argv, timeout: cmp.Or(c.Timeout, 30*time.Second), log: tranche.RunOf(ctx).Log}, errors.Join(inErr, outErr, err)
 	})
 	return func(ctx context.Context, in In) (out Out, kept bool, _ error) {
 		p, err := shared(ctx)
@@ -56,7 +56,8 @@ func Call[In, Out any](c Command) func(context.Context, In) (Out, bool, error) {
 			return out, false, err
 		}
 		// A record may have a field of that name, which is no refusal if it only comes back.
-		if reason := answer.Get("error"); !reason.IsNull() && (answer.Len() == 1 || given.Shape().Index("error") < 0) {
+		if reason := answer.Get("error"); (reason.Text() != "" || reason.Bool() || reason.Record() != nil || reason.Float() != 0 || len(reason.List()) > 0) &&
+			(answer.Len() == 1 || given.Shape().Index("error") < 0) {
 			return out, false, tranche.Reject(errors.New(reason.String()))
 		}
 		bind.Restore(answer, given)
@@ -68,14 +69,10 @@ func Call[In, Out any](c Command) func(context.Context, In) (Out, bool, error) {
 type pool struct {
 	argv    []string
 	timeout time.Duration
+	log     *slog.Logger
 
 	mu   sync.Mutex
 	idle []*process
-}
-
-type process struct {
-	*child.Process
-	lines *bufio.Scanner
 }
 
 func (p *pool) take(ctx context.Context) (*process, error) {
@@ -92,9 +89,7 @@ func (p *pool) take(ctx context.Context) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	lines := bufio.NewScanner(started.Out)
-	lines.Buffer(nil, 4*format.DefaultMaxRecord)
-	return &process{started, lines}, nil
+	return listenTo(started), nil
 }
 
 // call returns nil for null.
@@ -113,7 +108,7 @@ func (p *pool) call(ctx context.Context, r *record.Record) (*record.Record, erro
 	}
 	answer, err := jsonl.ParseValue(text)
 	if err != nil || !answer.IsNull() && answer.Record() == nil {
-		_ = worker.End(0) // its later lines would answer the wrong records
+		_ = worker.end(0) // its later lines would answer the wrong records
 		return nil, fmt.Errorf("%s answered %s, which is neither a JSON object nor null; anything else must go to its standard error", p.argv[0], format.Quote(text))
 	}
 	p.mu.Lock()
@@ -122,12 +117,20 @@ func (p *pool) call(ctx context.Context, r *record.Record) (*record.Record, erro
 	return answer.Record(), nil
 }
 
-// Close lets the programs finish what they do at the end of their input.
-func (p *pool) Close() error {
+// Finish lets the programs do what they do at the end of their input, and checks that each answered no more than it was asked.
+func (p *pool) Finish() error {
+	errs := make([]error, len(p.idle))
 	var ending sync.WaitGroup
-	for _, worker := range p.idle {
-		ending.Go(func() { _ = worker.End(5 * time.Second) })
+	for i, worker := range p.idle {
+		ending.Go(func() {
+			if errs[i] = worker.finish(p.log); errs[i] != nil {
+				errs[i] = fmt.Errorf("%s %w", p.argv[0], errs[i])
+			}
+		})
 	}
 	ending.Wait()
-	return nil
+	p.idle = nil
+	return cmp.Or(errs...)
 }
+
+func (p *pool) Close() error { return p.Finish() }

@@ -72,7 +72,7 @@ func (t *tail) Write(data []byte) (int, error) {
 
 func (t *tail) value() record.Value {
 	text := strings.TrimRight(strings.ToValidUTF8(string(t.data), "\uFFFD"), "\r\n")
-	if v, err := jsonl.ParseValue(text); err == nil && !t.cut || text == "" {
+	if v, ok := jsonl.Recognize(text); ok && !t.cut || text == "" {
 		return v
 	}
 	return record.Text(text)

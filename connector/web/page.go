@@ -112,12 +112,16 @@ func (p *pager) read(ctx context.Context, at cursor, address *url.URL, reply htt
 // itemsAt returns the list at a path. XML cannot tell a list of one from a value, nor of none from a missing one.
 func itemsAt(v record.Value, path string, xml bool) ([]record.Value, error) {
 	steps := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
-	if xml && len(steps) == 0 && v.Record() != nil && v.Record().Len() == 1 {
+	if xml && len(steps) == 0 && v.Record() != nil && v.Record().Len() == 1 && !childless(v) {
 		steps = v.Record().Shape().Names()
 	}
+	if xml && len(steps) == 0 && childless(v) {
+		return nil, nil
+	}
+	whole := v.Record()
 	for i, name := range steps {
 		r := v.Record()
-		if xml && r == nil && i == len(steps)-1 && v.String() == "" {
+		if xml && i == len(steps)-1 && childless(v) {
 			return nil, nil
 		}
 		if r == nil || r.Shape().Index(name) < 0 {
@@ -126,12 +130,22 @@ func itemsAt(v record.Value, path string, xml bool) ([]record.Value, error) {
 		v = r.Get(name)
 	}
 	switch {
-	case v.Kind() == record.KindList, v.IsNull() && len(steps) > 0, xml && v.String() == "":
+	case v.IsNull() && whole != nil && (len(whole.Get("errors").List()) > 0 || whole.Get("error").Record() != nil || whole.Get("error").Text() != ""):
+		return nil, fmt.Errorf("the reply has an error in place of its records: %s", httpcall.Shorten(whole.String(), 300))
+	case v.Kind() == record.KindList, v.IsNull() && len(steps) > 0:
 		return v.List(), nil
 	case xml && len(steps) > 0:
 		return []record.Value{v}, nil
 	}
 	return nil, fmt.Errorf("the reply has no list at %q%s; set records to the list's path", path, describe(v, steps))
+}
+
+// childless reports whether an XML element holds nothing but attributes and space.
+func childless(v record.Value) bool {
+	if r := v.Record(); r != nil {
+		return !slices.ContainsFunc(r.Shape().Names(), func(name string) bool { return name[0] != '@' && (name != format.TextField || !childless(r.Get(name))) })
+	}
+	return v.Kind() != record.KindList && strings.TrimSpace(v.Text()) == ""
 }
 
 func describe(v record.Value, steps []string) string {

@@ -3,6 +3,7 @@ package bind
 import (
 	"bytes"
 	"encoding/base64"
+	"strconv"
 
 	"github.com/tranche/tranche/internal/format"
 	"github.com/tranche/tranche/record"
@@ -29,6 +30,14 @@ func restore(now, was record.Value) record.Value {
 		nested := now.Record().Clone()
 		Restore(nested, was.Record())
 		return record.Nested(nested)
+	case kind == record.KindList && len(now.List()) == len(was.List()) && now.Kind() == kind:
+		items := make([]record.Value, len(now.List()))
+		for i, item := range now.List() {
+			items[i] = restore(item, was.List()[i])
+		}
+		return record.List(items...)
+	case (kind == record.KindDecimal || kind == record.KindInt && !now.Equal(was)) && isAsFloat(now, was):
+		return was
 	case kind == record.KindBytes && now.Kind() == record.KindText:
 		if data, err := base64.StdEncoding.DecodeString(now.Text()); err == nil {
 			return record.Bytes(data)
@@ -40,4 +49,10 @@ func restore(now, was record.Value) record.Value {
 		}
 	}
 	return now
+}
+
+// isAsFloat reports whether now is just what a trip through a float makes of was.
+func isAsFloat(now, was record.Value) bool {
+	shortest, err := record.ParseDecimal(strconv.FormatFloat(was.Float(), 'f', -1, 64))
+	return err == nil && now.Equal(record.Exact(shortest)) && now.Decimal().Scale() <= max(shortest.Scale(), 1)
 }

@@ -19,6 +19,7 @@ type caller struct {
 	slots  chan struct{}
 	// first is set if no stage before it has any effect.
 	first bool
+	hold  hold
 }
 
 // doom is where the failures that are known already will stop the step at the latest.
@@ -38,7 +39,7 @@ func (p *pass) openCallers(ctx context.Context) {
 	first := true
 	for _, node := range p.plan.Nodes {
 		if node.Sink == nil && node.takesTurns() {
-			p.callers[node.Name] = &caller{p, p.newPacer(ctx, node), len(p.callers), make(chan struct{}, node.atOnce()), first}
+			p.callers[node.Name] = &caller{p, p.newPacer(ctx, node), len(p.callers), make(chan struct{}, node.atOnce()), first, hold{}}
 		}
 		first = first && !node.Calls
 	}
@@ -137,6 +138,7 @@ func (k *caller) admit(ctx context.Context, c *chunk, at ref, failure func() err
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
+	k.hold.wait(ctx)
 	if err = cmp.Or(failure(), context.Cause(ctx)); err == nil && c.start+int64(at.record) > k.doom.at.Load() {
 		err = errUncalled
 	}
@@ -179,6 +181,7 @@ func callPaced[A, B any](ctx context.Context, k *caller, fn func(context.Context
 		defer func() { done(); done = nil }()
 		return guard(func() (err error) {
 			result, err = fn(ctx, v)
+			k.hold.heed(err)
 			return err
 		})
 	})

@@ -77,6 +77,10 @@ func newPass(ctx context.Context, plan *Plan, s Setting) (p *pass, err error) {
 		Setting: s, plan: plan, sinks: plan.sinks(), budget: plan.Budget, retrier: retrier{plan.Retry, s.Stop, s.Log},
 		world: core.WorldOf(ctx), ledgerCtx: context.WithoutCancel(ctx),
 	}
+	if plan.calls() {
+		// A chunk that is given up has its calls repeated, so it has all the time that a stop allows.
+		p.retrier.stop = ctx
+	}
 	p.lockstep = p.world.Lockstep
 	if s.Pass.Number > 0 {
 		p.budget = noBudget // the records have failed already
@@ -167,6 +171,9 @@ func (p *pass) write(ctx context.Context) (err error) {
 	end := p.flow(ctx, reader)
 	if end == io.EOF && p.budget.exceededAtEnd(p.tally()) { //nolint:errorlint // a wrapped EOF is a broken input
 		end = p.budget.overrun(p.tally())
+	}
+	if end == io.EOF { //nolint:errorlint // as above
+		end = cmp.Or(finishResources(ctx), end)
 	}
 	if end == io.EOF && p.Verify != nil { //nolint:errorlint // as above
 		end = cmp.Or(guard(func() error { return p.Verify(ctx, p.at) }), end)

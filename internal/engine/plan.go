@@ -104,10 +104,15 @@ func (p *Plan) chunkSize() int {
 			size = leastOf(size, node.Rate.Limit) // a chunk is written at once
 		case p.Chunk == 0 && (node.Sink == nil || node.Most == 1):
 			size = leastOf(size, node.within(slowest))
+		case p.Chunk == 0 && p.backsUp(node):
+			size = leastOf(size, max(node.within(slowest), node.Rate.Limit))
 		}
 	}
 	return size
 }
+
+// backsUp reports whether calls are made ahead of a paced sink, which must then get through all open chunks before a stop.
+func (p *Plan) backsUp(node Node) bool { return node.Sink != nil && node.Rate.Limit > 0 && p.calls() }
 
 // AtOnce returns how many chunks are worked on at once. A stage gets as many as its concurrency needs.
 func (p *Plan) AtOnce(override int) int {

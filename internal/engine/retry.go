@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/tranche/tranche/internal/core"
@@ -31,6 +32,25 @@ func (r Retry) wait(attempts int) time.Duration {
 		backoff += min(backoff, r.MaxBackoff-backoff)
 	}
 	return backoff - rand.N(backoff/2+1)
+}
+
+// hold keeps back all of a node's calls once one has been told to wait. It is when they may go on, in Unix nanoseconds.
+type hold struct{ until atomic.Int64 }
+
+func (h *hold) heed(err error) {
+	if _, wait := core.Classify(err); wait > 0 {
+		h.until.Store(max(h.until.Load(), time.Now().Add(wait).UnixNano()))
+	}
+}
+
+// wait also returns when ctx ends.
+func (h *hold) wait(ctx context.Context) {
+	if wait := time.Until(time.Unix(0, h.until.Load())); wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+	}
 }
 
 // retrier is the one place where an error's class decides whether to try again.

@@ -41,6 +41,16 @@ func (s *scope) close() {
 	}
 }
 
+// finishResources lets the resources that can do so find fault with a pass that has read all.
+func finishResources(ctx context.Context) (err error) {
+	for _, r := range ctx.Value(scopeKey{}).(*scope).resources {
+		if f, ok := r.open.(interface{ Finish() error }); ok {
+			err = errors.Join(err, guard(f.Finish))
+		}
+	}
+	return err
+}
+
 // NotesOf returns the notes of the step that ctx belongs to. Outside a step they keep nothing.
 func NotesOf(ctx context.Context) ledger.Notes {
 	if s, ok := ctx.Value(scopeKey{}).(*scope); ok {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tranche/tranche/internal/core"
@@ -21,8 +20,7 @@ type sender struct {
 	node    Node
 	sink    int
 	answers *answers
-	// notBefore is when the receiver will take requests again, in Unix nanoseconds.
-	notBefore atomic.Int64
+	hold    hold
 }
 
 // request is consecutive rows of one chunk's offer, by their places there.
@@ -84,7 +82,7 @@ func (s *sender) send(ctx, quit context.Context, r *request, ahead <-chan struct
 	if err != nil {
 		return err
 	}
-	waits, release := untilEither(quit, p.Stop)
+	waits, release := untilEither(quit, p.retrier.stop)
 	defer release()
 	return retrier{p.plan.Retry, waits, p.Log}.do(ctx, func() error {
 		<-ahead
@@ -98,9 +96,7 @@ func (s *sender) send(ctx, quit context.Context, r *request, ahead <-chan struct
 		}
 		p.touch(members[len(members)-1].Record + 1)
 		err = send(ctx)
-		if _, wait := core.Classify(err); wait > 0 {
-			s.notBefore.Store(max(s.notBefore.Load(), time.Now().Add(wait).UnixNano()))
-		}
+		s.hold.heed(err)
 		if lost := p.world.Effect("sender: after request"); lost != nil {
 			return lost
 		}
@@ -110,12 +106,7 @@ func (s *sender) send(ctx, quit context.Context, r *request, ahead <-chan struct
 
 // await waits for all that may hold a request back. The permit comes last, since it must be used at once.
 func (s *sender) await(quit context.Context, rows int) (done func(), err error) {
-	if wait := time.Until(time.Unix(0, s.notBefore.Load())); wait > 0 {
-		select {
-		case <-time.After(wait):
-		case <-quit.Done():
-		}
-	}
+	s.hold.wait(quit)
 	if err := s.pass.commits.catchUp(s.pass.ledgerCtx); err != nil {
 		return nil, err
 	}

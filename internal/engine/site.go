@@ -51,10 +51,11 @@ func KeyOf(ctx context.Context) string {
 		return s.key
 	}
 	p, members := s.pass, s.members
-	if members == nil {
-		members = []place{{s.chunk.start + int64(s.at.record), s.at.sub}}
-	}
 	var text []byte
+	if members == nil {
+		// A stage may have been called for records past the one that stopped the step, and their lines may be edited.
+		members, text = []place{{s.chunk.start + int64(s.at.record), s.at.sub}}, []byte(s.chunk.cut.Origin(int(s.at.record)).Raw)
+	}
 	if s.chunk.of != nil {
 		text = append(text, "failed"...)
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"sync"
 )
 
@@ -41,6 +42,9 @@ func (l *line) addSinks(ctx context.Context, accept Accept, sinks sinkSet, run f
 func (p *pass) flow(ctx context.Context, reader *Reader) error {
 	workers := p.plan.AtOnce(p.Workers)
 	open := 2*workers + 2
+	if slices.ContainsFunc(p.sinks, p.plan.backsUp) {
+		open = 3
+	}
 	for _, s := range p.senders {
 		open += s.node.atOnce() - 1
 	}

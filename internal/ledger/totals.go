@@ -43,7 +43,7 @@ func (f Fold) Admit(v record.Value) (record.Value, error) {
 	case f == Count:
 		return record.Int(1), nil
 	}
-	if _, ordered := v.Compare(v); !ordered || f == Sum {
+	if kind := v.Kind(); f == Sum || kind == record.KindBool || kind == record.KindList || kind == record.KindRecord {
 		return v, fmt.Errorf("there is no %s of a value of type %s; give the field a type that has one", f, v.Kind())
 	}
 	return v, nil

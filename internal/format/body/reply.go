@@ -28,12 +28,14 @@ func Parse(contentType string, data []byte) (record.Value, error) {
 	if err != nil || text == "" {
 		return record.Value{}, err
 	}
-	v, err := jsonl.ParseValue(text)
-	switch {
-	case err == nil:
+	switch v, ok := jsonl.Recognize(text); {
+	case ok:
 		return v, nil
 	case isJSON:
-		return v, fmt.Errorf("the reply is not JSON: %w", err)
+		if v, err = jsonl.ParseValue(text); err != nil {
+			err = fmt.Errorf("the reply is not JSON: %w", err)
+		}
+		return v, err
 	case isXML || text[0] == '<' && mediaType != "text/html":
 		if v, err = xml.ParseValue(text); err == nil {
 			return v, nil

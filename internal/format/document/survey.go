@@ -70,6 +70,10 @@ type framing struct {
 	head, tail []byte
 	// children counts its members on the route. Of tail, kept bytes stay if another comes.
 	children, kept int
+	// guessed is set while it is on the route only by a wildcard, and no record has been found in it.
+	// If none is, it is part of the envelope, with the lead before it.
+	guessed bool
+	lead    string
 
 	// opening and members are the parts that values are carried from.
 	opening   string
@@ -83,8 +87,8 @@ func (d *Document) takeSurvey() (*survey, error) {
 	s := &surveyor{survey: new(survey), Document: d, open: []*framing{{Frame: Frame{Step: offRoute}}}}
 	w := d.Walk(State{})
 	err := d.Read(w, func(e Event, text string) error {
-		if e.Role == Parent && len(w.Counts) > len(s.empty) {
-			s.empty = slices.Clone(w.Counts)
+		if e.Role == Parent && e.Kind != Close && e.Depth == len(s.empty) && !s.wild(e) {
+			s.empty = slices.Clone(w.Counts[:e.Depth+1])
 		}
 		return s.add(e, text)
 	})
@@ -101,10 +105,18 @@ func (s *surveyor) add(e Event, text string) error {
 	}
 	switch {
 	case e.Role == Record:
+		for i, above := range s.open {
+			if above.guessed {
+				above.guessed = false
+				s.open[i-1].child(above.lead, s.Syntax.Format())
+			}
+		}
 		f.child(lead, s.Syntax.Format())
 	case e.Role == Parent && e.Kind != Close:
-		f.child(lead, s.Syntax.Format())
-		f = &framing{Frame: Frame{Step: e.Step}, head: []byte(body)}
+		if !s.wild(e) {
+			f.child(lead, s.Syntax.Format())
+		}
+		f = &framing{Frame: Frame{Step: e.Step}, head: []byte(body), guessed: s.wild(e), lead: strings.Clone(lead)}
 		if e.List {
 			f.Step = offRoute // values are carried from objects alone
 		}
@@ -117,18 +129,29 @@ func (s *surveyor) add(e Event, text string) error {
 	case e.Role == Parent, e.Kind == End:
 		f.tail = append(f.tail, text[:e.End]...)
 		return s.close()
+	default:
+		f.beside(text[:e.End], e.Kind != Remark, s.Longest)
+	}
+	return nil
+}
+
+// wild reports whether a wildcard has led to a parent.
+func (s *surveyor) wild(e Event) bool { return slices.Contains(s.Route.Steps[:e.Step], format.AnyName) }
+
+// beside adds text that leads to no record. Unless it must stay, it goes if another member on the route follows.
+func (f *framing) beside(text string, stays bool, longest int) {
+	switch {
 	case f.TooLong:
 	case f.children == 0:
-		f.head = append(f.head, text[:e.End]...)
+		f.head = append(f.head, text...)
 	default:
-		if f.tail = append(f.tail, text[:e.End]...); e.Kind != Remark {
+		if f.tail = append(f.tail, text...); stays {
 			f.kept = len(f.tail)
 		}
 	}
-	if len(f.head)+len(f.tail) > mostBeside(s.Longest) {
+	if len(f.head)+len(f.tail) > mostBeside(longest) {
 		f.TooLong, f.head, f.tail, f.kept = true, nil, nil, 0
 	}
-	return nil
 }
 
 // child notes a member on the route, and how it is set off.
@@ -174,6 +197,11 @@ func (s *surveyor) close() error {
 	}
 	if f.Head, f.Tail = string(f.head), string(f.tail); f.opening != "" {
 		f.Carried = s.Syntax.Enclose(f.opening, f.members)
+	}
+	if f.guessed {
+		above := s.open[depth-1]
+		above.TooLong = above.TooLong || f.TooLong
+		above.beside(f.lead+f.Head+f.Tail, true, s.Longest)
 	}
 	t := s.tiers[depth]
 	var entry [indexEntry]byte

@@ -49,6 +49,15 @@ func (c *codec) Decoder(records int) format.Decoder {
 	}
 }
 
+// Recognize returns the value of text that may or may not be JSON. A number counts only if it keeps its spelling, since 12e4 may be a name.
+func Recognize(text string) (record.Value, bool) {
+	v, err := ParseValue(text)
+	if _, number := v.Compare(record.Int(0)); err != nil || number && v.String() != strings.TrimSpace(text) {
+		return record.Value{}, false
+	}
+	return v, true
+}
+
 // ValueOf returns the value that encoding/json spells v as.
 func ValueOf[T any](v T) (record.Value, error) {
 	text, err := json.Marshal(v)

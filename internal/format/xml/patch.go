@@ -130,14 +130,14 @@ type piece struct {
 
 // pieces returns the new children. They keep their order unless the fields have changed theirs.
 func (e *element) pieces(was, now *record.Record) (all []piece, _ error) {
-	left, seen := map[string]int{}, map[string]int{}
+	alike, seen := map[string][]child{}, map[string]int{}
 	for _, c := range e.children {
-		left[c.local]++
+		alike[c.local] = append(alike[c.local], c)
 	}
 	names := now.Shape().Names()
 	var added []int
 	for i, name := range names {
-		if left[name] == 0 && !isAttribute(name) && name != format.TextField {
+		if alike[name] == nil && !isAttribute(name) && name != format.TextField {
 			added = append(added, i)
 		}
 	}
@@ -156,7 +156,7 @@ func (e *element) pieces(was, now *record.Record) (all []piece, _ error) {
 		if n == 0 {
 			last, reordered = field, reordered || field < last
 		}
-		text, err := c.patch(n, n == left[c.local]-1, was, names[field], now.Values()[field])
+		text, err := c.patch(n, alike[c.local], was, names[field], now.Values()[field])
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", names[field], err)
 		}
@@ -181,7 +181,7 @@ func successor(name string, was, now *record.Record, added []int) (field int, st
 }
 
 // patch returns what becomes of the nth child of its name. The last is also the model for further items.
-func (c child) patch(n int, last bool, was *record.Record, name string, v record.Value) (text []byte, err error) {
+func (c child) patch(n int, alike []child, was *record.Record, name string, v record.Value) (text []byte, err error) {
 	before, read := was.Lookup(c.local)
 	if read && before.IsNull() && v.IsNull() {
 		return []byte(c.lead + c.text), nil
@@ -193,11 +193,17 @@ func (c child) patch(n int, last bool, was *record.Record, name string, v record
 	if before = (record.Value{}); n < len(old) {
 		before = old[n]
 	}
+	// An item that has only moved keeps its own spelling, and so its namespace.
+	if len(items) < len(old) && len(old) == len(alike) {
+		if moved := slices.IndexFunc(old[n:n+len(old)-len(items)+1], func(v record.Value) bool { return document.Same(v, items[n]) }); moved > 0 {
+			before, c.text = old[n+moved], alike[n+moved].text
+		}
+	}
 	if name == c.local && read {
 		name = ""
 	}
 	text, err = patch([]byte(c.lead), c.text, name, before, items[n])
-	for i := n + 1; last && err == nil && i < len(items); i++ {
+	for i := n + 1; n == len(alike)-1 && err == nil && i < len(items); i++ {
 		text, err = patch(append(text, c.indent()...), c.text, name, before, items[i])
 	}
 	return text, err

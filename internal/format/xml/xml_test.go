@@ -85,6 +85,17 @@ func TestValues(t *testing.T) {
 	}
 }
 
+func TestAnItemThatMovesKeepsItsNamespace(t *testing.T) {
+	const text = `<o><l><s>A</s></l><l><b:s>B</b:s></l></o>`
+	s := New(Options{})
+	was, _ := s.Decoder(1)(text)
+	now := was.Clone()
+	now.Set("l", record.List(was.Get("l").List()[1]))
+	if got, err := s.Patch(nil, text, was, now); string(got) != `<o><l><b:s>B</b:s></l></o>` {
+		t.Error(string(got), err)
+	}
+}
+
 func TestAPatchChangesNoMoreThanItMust(t *testing.T) {
 	const text = `<p:o id='1'><!-- c --> <p:a>&#65;</p:a> <p:b>x</p:b> </p:o>`
 	for want, change := range map[string]func(*record.Record){
