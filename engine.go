@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"slices"
 
 	"github.com/tranche/tranche/internal/flow"
 	"github.com/tranche/tranche/internal/ledger"
@@ -17,12 +18,21 @@ type Ledger = ledger.Handle
 // Engine runs jobs on a ledger. It is safe for concurrent use, and any number of
 // processes may have one on the same ledger.
 type Engine struct {
-	store  *ledger.Store
-	tables flow.Tables
+	store     *ledger.Store
+	tables    flow.Tables
+	notifiers map[string]func(context.Context, Notice) error
+	log       *slog.Logger
 }
 
 // NewEngine returns an engine that keeps its runs in l.
-func NewEngine(l *Ledger) *Engine { return &Engine{store: ledger.StoreOf(l)} }
+func NewEngine(l *Ledger, opts ...EngineOption) *Engine {
+	e := &Engine{store: ledger.StoreOf(l), notifiers: map[string]func(context.Context, Notice) error{}}
+	for _, opt := range opts {
+		opt.apply(e)
+	}
+	e.log = cmp.Or(e.log, silent)
+	return e
+}
 
 // RunOptions says which run is meant, and how it is carried out. Nil stands for the zero value.
 type RunOptions struct {
@@ -34,7 +44,9 @@ type RunOptions struct {
 	Params map[string]string
 	// Workers, if not 0, overrides every step's.
 	Workers int
-	// Log, if set, is told of attempts, retries and doubtful input.
+	// Wait makes the call stay until a [Waiting] run has ended, and go on with its records as they are signalled.
+	Wait bool
+	// Log, if set, is told of attempts, retries and doubtful input, in place of the engine's.
 	Log *slog.Logger
 	// Progress, if set, is called after each checkpoint. It must return quickly, and steps that run together call it at once.
 	Progress func(Progress)
@@ -48,12 +60,14 @@ type RunOptions struct {
 // and Run returns [ErrStopped].
 func (e *Engine) Run(ctx context.Context, job Job, opts *RunOptions) (Report, error) {
 	o := *cmp.Or(opts, &RunOptions{})
+	e.catchUp(ctx, "")
 	return reportOutcome(e.request(job, &o).Run(ctx, o.ID, o.New))
 }
 
 // Resume is [Engine.Run] for a run that must exist. It takes the run's own
 // parameters unless opts has some, which it needs if one holds a password.
 func (e *Engine) Resume(ctx context.Context, job Job, id string, opts *RunOptions) (Report, error) {
+	e.catchUp(ctx, "")
 	return reportOutcome(e.request(job, opts).Resume(ctx, id))
 }
 
@@ -63,7 +77,7 @@ func (e *Engine) Abandon(ctx context.Context, job Job, id string, opts *RunOptio
 	return reportOutcome(e.request(job, opts).Abandon(ctx, id))
 }
 
-// Stop asks the process that holds a run to stop at a checkpoint, and waits until it has.
+// Stop asks the process that holds a run to stop at a checkpoint, and waits until it has. A waiting run becomes a stopped one.
 func (e *Engine) Stop(ctx context.Context, id string) (Report, error) {
 	return reportOutcome(flow.Stop(ctx, e.store, id))
 }
@@ -86,7 +100,7 @@ func (e *Engine) Runs(ctx context.Context, limit int) ([]Report, error) {
 
 func (e *Engine) request(job Job, opts *RunOptions) *flow.Request {
 	o := *cmp.Or(opts, &RunOptions{})
-	r := &flow.Request{Store: e.store, Tables: &e.tables, Job: job.erased(), Params: o.Params, Workers: o.Workers, Log: cmp.Or(o.Log, silent)}
+	r := &flow.Request{Store: e.store, Tables: &e.tables, Job: job.erased(), Params: o.Params, Workers: o.Workers, Wait: o.Wait, Log: cmp.Or(o.Log, e.log)}
 	r.Scope = func(ctx context.Context, stored ledger.Run, step string) context.Context {
 		run := &Run{ID: stored.ID, Job: stored.Job, Started: stored.Started, Params: r.Params, Steps: reportOf(stored).Steps, Preview: stored.ID == previewID && stored.Seq == 0, Log: r.Log}
 		if step != "" {
@@ -103,8 +117,18 @@ func (e *Engine) request(job Job, opts *RunOptions) *flow.Request {
 	}
 	r.Ended = func(scope context.Context, report []byte) (context.Context, error) {
 		run := RunOf(scope)
-		err := json.Unmarshal(report, &run.Ending)
-		return context.WithValue(scope, runKey{}, &run), err
+		if err := json.Unmarshal(report, &run.Ending); err != nil {
+			return scope, err
+		}
+		// The run may have gone on since. An output is not in the report, and stays as long as its step's status does.
+		steps := slices.Clone(run.Ending.Steps)
+		for i, then := range steps {
+			if now := run.Step(then.Name); now.Status == then.Status {
+				steps[i].Output = now.Output
+			}
+		}
+		run.Steps = steps
+		return context.WithValue(scope, runKey{}, &run), nil
 	}
 	r.Progress = func(run, step string, counts ledger.Counts, share float64) {
 		if o.Progress != nil {

@@ -1,6 +1,7 @@
 package tranche
 
 import (
+	"errors"
 	"time"
 
 	"github.com/tranche/tranche/internal/core"
@@ -16,6 +17,12 @@ var (
 	ErrStopped = flow.ErrStopped
 	// ErrTooManyFailed means that a step had more failed records than it tolerates.
 	ErrTooManyFailed = engine.ErrTooManyFailed
+	// ErrWaiting means that the run is [Waiting].
+	ErrWaiting = engine.ErrWaiting
+	// ErrExpired means that a batch's deadline came before its last signal.
+	ErrExpired = errors.New("it has expired")
+	// ErrNoBatch means that the ledger has no batch with that id.
+	ErrNoBatch = ledger.ErrNoBatch
 	// ErrHeld means that another live process holds the run.
 	ErrHeld = ledger.ErrHeld
 	// ErrNoRun means that the ledger has no run with that id.

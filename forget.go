@@ -20,9 +20,13 @@ type ForgetOptions struct {
 
 // Prune forgets the runs that completed, failed or were abandoned at least so long ago, and returns
 // how many. It keeps those whose [Job.Finally] has not been through, and how far each job has read.
+// Batches that ended so long ago go too, unless they owe a notice.
 func (e *Engine) Prune(ctx context.Context, age time.Duration, opts *ForgetOptions) (int, error) {
 	f, log := e.forgetting(opts)
 	err := f.Prune(ctx, age)
+	if err == nil {
+		err = e.store.PruneBatches(ctx, age)
+	}
 	if f.Kept > 0 {
 		log.Warn("some runs are kept until their endings have been announced; resume them", "runs", f.Kept)
 	}
@@ -38,7 +42,7 @@ func (e *Engine) Reset(ctx context.Context, job string, opts *ForgetOptions) (in
 
 func (e *Engine) forgetting(opts *ForgetOptions) (*flow.Forgetting, *slog.Logger) {
 	o := *cmp.Or(opts, &ForgetOptions{})
-	log := cmp.Or(o.Log, silent)
+	log := cmp.Or(o.Log, e.log)
 	return &flow.Forgetting{Store: e.store, For: func(run ledger.Run) *flow.Request {
 		var job Job
 		if o.JobOf != nil {

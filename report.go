@@ -11,7 +11,7 @@ import (
 	"github.com/tranche/tranche/record"
 )
 
-// Status is where a run or a step stands.
+// Status is where a run, a step or a batch stands.
 type Status string
 
 // The statuses. Later versions may add more.
@@ -23,6 +23,8 @@ const (
 	// Queued is a run that waits for its turn.
 	Queued  Status = "queued"
 	Running Status = "running"
+	// Waiting means that all that is left are records that wait for signals.
+	Waiting Status = "waiting"
 	Stopped Status = "stopped"
 	// Interrupted means that the process died.
 	Interrupted Status = "interrupted"

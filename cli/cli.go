@@ -53,8 +53,8 @@ func (a *app) root() *cobra.Command {
 		Long: `tranche moves records through the steps of a job file, and accounts for every one.
 If a run is cut off, the same command goes on from its last checkpoint.
 
-Exit status: 0 completed, 1 failed, 2 bad job file or usage, 4 another live process
-holds the run, 5 stopped by "tranche stop", 128+N stopped by signal N.`,
+Exit status: 0 completed, 1 failed, 2 bad job file or usage, 3 only waiting records remain,
+4 another live process holds the run, 5 stopped by "tranche stop", 128+N stopped by signal N.`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -70,6 +70,7 @@ holds the run, 5 stopped by "tranche stop", 128+N stopped by signal N.`,
 		a.runCommand(), a.checkCommand(), a.runsCommand(), a.statusCommand(), a.failuresCommand(),
 		a.resumeCommand(), a.redriveCommand(), a.stopCommand(), a.abandonCommand(), a.pruneCommand(), a.resetCommand(), a.versionCommand(),
 	)
+	root.AddCommand(a.signalCommand(), a.missingCommand(), a.batchCommand())
 	return root
 }
 

@@ -16,6 +16,7 @@ import (
 const (
 	exitFailed  = 1
 	exitUsage   = 2
+	exitWaiting = 3
 	exitHeld    = 4
 	exitStopped = 5
 	exitSignal  = 128
@@ -37,8 +38,10 @@ func exitStatus(ctx context.Context, err error) int {
 	switch {
 	case err == nil:
 		return 0
-	case errors.As(err, new(usageError)), errors.As(err, new(jobfile.Mistakes)), errors.Is(err, tranche.ErrInvalid), errors.Is(err, tranche.ErrNoRun):
+	case errors.As(err, new(usageError)), errors.As(err, new(jobfile.Mistakes)), errors.Is(err, tranche.ErrInvalid), errors.Is(err, tranche.ErrNoRun), errors.Is(err, tranche.ErrNoBatch):
 		return exitUsage
+	case errors.Is(err, tranche.ErrWaiting):
+		return exitWaiting
 	case errors.Is(err, tranche.ErrHeld):
 		return exitHeld
 	case signalled && (errors.Is(err, tranche.ErrStopped) || errors.Is(err, context.Canceled) || errors.Is(err, caught)):

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"io"
 	"strconv"
 	"strings"
@@ -18,22 +16,13 @@ import (
 func (a *app) failuresCommand() *cobra.Command {
 	var as string
 	cmd := a.runIDCommand("failures", "Print a run's failed records, in source order", func(ctx context.Context, e *tranche.Engine, run tranche.Report) (err error) {
-		out := bufio.NewWriter(a.stdout)
-		show := func(f tranche.Failure) error { return printJSON(out, f) }
+		show := printJSON[tranche.Failure]
 		if as == "csv" {
-			if show, err = failuresAsCSV(out); err != nil {
+			if show, err = failuresAsCSV(a.stdout); err != nil {
 				return err
 			}
 		}
-		for f, err := range e.Failures(ctx, run.ID) {
-			if err == nil {
-				err = show(f)
-			}
-			if err != nil {
-				return errors.Join(err, out.Flush())
-			}
-		}
-		return out.Flush()
+		return printAll(a.stdout, e.Failures(ctx, run.ID), show)
 	})
 	cmd.Flags().StringVar(&as, "format", "jsonl", "`jsonl`, or csv for a spreadsheet")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"jsonl", "csv"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
@@ -46,7 +35,8 @@ func (a *app) failuresCommand() *cobra.Command {
 	return cmd
 }
 
-func failuresAsCSV(out io.Writer) (func(tranche.Failure) error, error) {
+// failuresAsCSV writes the header.
+func failuresAsCSV(out io.Writer) (func(io.Writer, tranche.Failure) error, error) {
 	table := csv.Table{Columns: []string{"id", "step", "stage", "file", "line", "error", "record", "raw"}}
 	line, err := table.Header()
 	if err == nil {
@@ -54,7 +44,7 @@ func failuresAsCSV(out io.Writer) (func(tranche.Failure) error, error) {
 	}
 	encode := table.Encoder()
 	var row record.Record
-	return func(f tranche.Failure) (err error) {
+	return func(out io.Writer, f tranche.Failure) (err error) {
 		var fields string
 		if f.Record != nil {
 			fields = f.Record.String()

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/connector/web"
 	"github.com/tranche/tranche/ledger/postgres"
 	"github.com/tranche/tranche/ledger/sqlite"
 )
@@ -22,16 +23,19 @@ func (a *app) ledgerURL() string {
 	return cmp.Or(a.ledgerFlag, os.Getenv("TRANCHE_LEDGER"), defaultLedger)
 }
 
-// withEngine opens the ledger for the length of do. Only a run may create its file.
+// withEngine opens the ledger for the length of do. Only a run or a new batch may create its file.
 func (a *app) withEngine(ctx context.Context, create bool, do func(*tranche.Engine) error) error {
 	ledger, err := openLedger(ctx, a.ledgerURL(), create)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = ledger.Close() }() // all is committed by now
-	err = do(tranche.NewEngine(ledger))
+	err = do(tranche.NewEngine(ledger, tranche.Log(a.log), web.Notifier()))
 	if errors.Is(err, tranche.ErrNoRun) {
 		return fmt.Errorf("%w in the ledger %s; list them with: %s", err, a.ledgerURL(), a.command("runs"))
+	}
+	if errors.Is(err, tranche.ErrNoBatch) {
+		return fmt.Errorf("%w in the ledger %s; make it with: %s ID", err, a.ledgerURL(), a.command("batch open"))
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -30,6 +31,7 @@ func (a *app) printReport(ctx context.Context, e *tranche.Engine, r tranche.Repo
 	switch {
 	case r.WaitsFor != "":
 		fmt.Fprintf(&page, ", behind run %s", r.WaitsFor)
+	case r.Status == tranche.Waiting:
 	case r.Attempts > 1:
 		fmt.Fprintf(&page, ", in attempt %d", r.Attempts)
 	case !r.Ended.IsZero():
@@ -39,7 +41,10 @@ func (a *app) printReport(ctx context.Context, e *tranche.Engine, r tranche.Repo
 	for _, step := range r.Steps {
 		rows = append(rows, append([]string{"  " + step.Name, string(step.Status)}, countCells(step.Counts)...))
 	}
-	page.WriteString("\n\n" + table(rows))
+	page.WriteString("\n\n" + countTable(rows))
+	if err := a.noteMissing(ctx, e, r, &page); err != nil {
+		return err
+	}
 	if notes := stepNotes(r); notes != nil {
 		page.WriteString("\n" + table(notes))
 	}
@@ -73,10 +78,38 @@ func stepNotes(r tranche.Report) (rows [][]string) {
 	return rows
 }
 
-var countTitles = []string{"read", "written", "filtered", "failed"}
+var countTitles = []string{"read", "written", "filtered", "failed", "waiting"}
+
+// countTable leaves out the last column unless a record is waiting.
+func countTable(rows [][]string) string {
+	if !slices.ContainsFunc(rows[1:], func(row []string) bool { return row[len(row)-1] != "0" }) {
+		for i, row := range rows {
+			rows[i] = row[:len(row)-1]
+		}
+	}
+	return table(rows)
+}
+
+func (a *app) noteMissing(ctx context.Context, e *tranche.Engine, r tranche.Report, page *bytes.Buffer) error {
+	if r.Waiting == 0 || r.Status == tranche.Abandoned {
+		return nil
+	}
+	var keys []string
+	for key, err := range e.Missing(ctx, r.ID) {
+		if keys = append(keys, key); err != nil {
+			return err
+		} else if len(keys) > shownKeys {
+			break
+		}
+	}
+	if keys != nil {
+		fmt.Fprintf(page, "\nwaiting for: %s\n", a.someKeys(r.ID, keys))
+	}
+	return nil
+}
 
 func countCells(c tranche.Counts) []string {
-	return []string{humanize.Comma(c.Read), humanize.Comma(c.Written), humanize.Comma(c.Filtered), humanize.Comma(c.Failed)}
+	return []string{humanize.Comma(c.Read), humanize.Comma(c.Written), humanize.Comma(c.Filtered), humanize.Comma(c.Failed), humanize.Comma(c.Waiting)}
 }
 
 func causeTable(causes []tranche.Cause, failed int64) string {
@@ -118,6 +151,9 @@ func (a *app) nextCommands(r tranche.Report) (rows [][]string) {
 		}
 	case tranche.Queued, tranche.Running:
 		add("to stop", "stop")
+	case tranche.Waiting:
+		rows = append(rows, []string{"to signal:", a.command("signal", r.ID) + " KEY"})
+		add("to go on", "resume")
 	case tranche.Abandoned:
 	default:
 		add("to go on", "resume")
@@ -129,7 +165,7 @@ var plainWord = regexp.MustCompile(`^[\pL\pN_./:@=+,-]+$`)
 
 // command returns a command line that can be pasted into a shell.
 func (a *app) command(name string, args ...string) string {
-	words := []string{"tranche", name}
+	words := strings.Fields("tranche " + name)
 	if a.ledgerFlag != "" {
 		words = append(words, "--ledger", core.Mask(a.ledgerFlag))
 	}
@@ -157,7 +193,7 @@ func (a *app) printRuns(runs []tranche.Report) error {
 	for _, r := range runs {
 		rows = append(rows, append([]string{r.ID, r.Job, string(r.Status), r.Started.Local().Format(time.DateTime)}, countCells(r.Counts)...))
 	}
-	_, err := fmt.Fprint(a.stdout, table(rows))
+	_, err := fmt.Fprint(a.stdout, countTable(rows))
 	return err
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -13,15 +14,16 @@ import (
 
 // attemptFlags are the flags of every command that makes an attempt.
 type attemptFlags struct {
-	params  []string
-	workers int
-	strict  bool
+	params       []string
+	workers      int
+	strict, wait bool
 }
 
 func (f *attemptFlags) addTo(cmd *cobra.Command, paramHelp string) {
 	cmd.Flags().StringArrayVarP(&f.params, "param", "p", nil, paramHelp)
 	cmd.Flags().IntVar(&f.workers, "workers", 0, "work on `N` chunks at once, whatever the job says")
 	cmd.Flags().BoolVar(&f.strict, "strict", false, "exit 1 if any record failed")
+	cmd.Flags().BoolVar(&f.wait, "wait", false, "stay until the records that wait for signals have gone on")
 }
 
 func (f *attemptFlags) check(cmd *cobra.Command) error {
@@ -130,7 +132,7 @@ func (a *app) attempt(ctx context.Context, e *tranche.Engine, flags attemptFlags
 ) error {
 	roomyHeap()
 	shown := a.newProgress()
-	opts.Workers, opts.Log, opts.Progress = flags.workers, shown.log(), shown.update
+	opts.Workers, opts.Wait, opts.Log, opts.Progress = flags.workers, flags.wait, shown.log(), shown.update
 	report, err := try()
 	shown.close()
 	if report.ID == "" {
@@ -141,7 +143,7 @@ func (a *app) attempt(ctx context.Context, e *tranche.Engine, flags attemptFlags
 	}
 	printErr := a.printReport(context.WithoutCancel(ctx), e, report, false)
 	switch {
-	case report.Status == tranche.Stopped:
+	case report.Status == tranche.Stopped, report.Status == tranche.Waiting && (errors.Is(err, tranche.ErrWaiting) || errors.Is(err, tranche.ErrStopped)):
 		return silent{err}
 	case err != nil:
 		return err

@@ -16,8 +16,9 @@ type entry[T any] struct {
 	fields  *part.Fields
 	name    option.Name
 	applies *expression.Expression
-	// accepts has the option for the records that it accepts, unless those are the usual ones.
+	// accepts has the option for the records that it accepts, and failed is set, unless those are the usual ones.
 	accepts []tranche.Option
+	failed  bool
 	message *expression.Template
 	// kinds lists the keys of that sort that were given, and built is what the last one made.
 	kinds []string
@@ -53,7 +54,7 @@ func commonKeys[T any]() []option.Key[entry[T]] {
 }
 
 func (e *entry[T]) setAccept(which string) {
-	e.fields.Failed, e.fields.OnlyFailed = which != "ok", which == "failed"
+	e.failed, e.fields.Failed, e.fields.OnlyFailed = which != "ok", which != "ok", which == "failed"
 	e.accepts = map[string][]tranche.Option{"failed": {tranche.AcceptFailed()}, "all": {tranche.AcceptAll()}}[which]
 }
 

@@ -11,7 +11,7 @@ func Reference(connectors ...Connector) string {
 	connectors = append(builtin(), connectors...)
 	sections := []string{
 		jobKeys.Reference(), paramKeys.Reference(), stepKeys(connectors).Reference(), retryKeys.Reference(), repeatKeys.Reference(), finallyKeys(connectors).Reference(),
-		sourceKeys(connectors).Reference(), stageKeys(connectors).Reference(), splitKeys.Reference(), sinkKeys(connectors).Reference(),
+		sourceKeys(connectors).Reference(), stageKeys(connectors).Reference(), splitKeys.Reference(), awaitKeys.Reference(), sinkKeys(connectors).Reference(),
 	}
 	for _, c := range connectors {
 		sections = append(sections, referenceOf(c.Source), referenceOf(c.Stage), referenceOf(c.Task), referenceOf(c.Sink))

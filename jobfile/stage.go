@@ -23,6 +23,7 @@ var builtinStages = []option.Key[stageEntry]{
 	kindKey("drop", option.FieldNames, "Removes these fields.", dropStage),
 	kindKey("rename", option.Raw("a map of old names to new"), "Renames fields, all at once, and leaves them in their places.", renameStage),
 	kindKey("split", option.Raw("a map"), "Makes a child with the record's fields for each item of a list. A bad child fails them all.", splitStage),
+	kindKey("await", option.Raw("a map"), "Parks the record until its key is signalled. A timeout or a failing signal fails it.", awaitStage),
 }
 
 func filterStage(_ *stageEntry, keep *expression.Expression) part.Stage {

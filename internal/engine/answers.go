@@ -62,3 +62,9 @@ func (s *stored) forgetRefusals(from int64) {
 	s.Receipt.Refused = slices.DeleteFunc(s.Receipt.Refused, func(f refusal) bool { return f.At >= from })
 	s.Halved = slices.DeleteFunc(s.Halved, func(s span) bool { return s[1].Record >= from })
 }
+
+// forgetFrom drops all that is known of records that were not taken whole, from a position on.
+func (s *stored) forgetFrom(from int64) {
+	s.forgetRefusals(from)
+	s.Children = slices.DeleteFunc(s.Children, func(p place) bool { return p.Record >= from })
+}

@@ -41,8 +41,18 @@ func (b Budget) String() string {
 // tally is what a budget is judged on.
 type tally struct{ read, failed int64 }
 
-func (t tally) plus(c *chunk) tally {
-	return tally{t.read + int64(len(c.slots)), t.failed + int64(c.failed)}
+func (t tally) plus(c *chunk) tally { return t.add(c, len(c.slots), c.failed) }
+
+// upTo is plus for a chunk's first records.
+func (t tally) upTo(c *chunk, records int) tally {
+	return t.add(c, records, failedIn(c.slots[:records]))
+}
+
+func (t tally) add(c *chunk, records, failed int) tally {
+	if c.released() {
+		records = 0
+	}
+	return tally{t.read + int64(records), t.failed + int64(failed)}
 }
 
 // exceeded judges a step that is under way.
@@ -63,14 +73,11 @@ func (b Budget) exceededAtEnd(t tally) bool {
 
 // trip returns the index of the record with which a chunk exceeds the budget, or -1.
 func (b Budget) trip(before tally, c *chunk) int {
-	if !b.exceeded(tally{max(before.read+1, judgedFrom), before.failed + int64(c.failed)}) {
+	if worst := before.add(c, 1, c.failed); !b.exceeded(tally{max(worst.read, judgedFrom), worst.failed}) {
 		return -1
 	}
 	for i := range c.slots {
-		if before.read++; c.slots[i].failure != nil {
-			before.failed++
-		}
-		if b.exceeded(before) {
+		if before = before.add(c, 1, failedIn(c.slots[i:i+1])); b.exceeded(before) {
 			return i
 		}
 	}
@@ -101,10 +108,14 @@ func (b Budget) judge(before tally, c *chunk, reach int64) *verdict {
 	case c.start+int64(i) < reach:
 		return &verdict{keep: len(c.slots), halt: c.halt != nil, why: b.overrun(before.plus(c))}
 	case c.slots[i].failure == nil:
-		return &verdict{keep: i + 1, why: b.overrun(before.plus(&chunk{slots: c.slots[:i+1], failed: failedIn(c.slots[:i])}))}
+		return &verdict{keep: i + 1, why: b.overrun(before.upTo(c, i+1))}
 	}
-	return &verdict{keep: i, halt: true, why: fmt.Errorf("%w (max_failed is %s); mend this one or raise the limit, and run again: %s: %s",
-		ErrTooManyFailed, b, c.where(i), c.slots[i].failure.message)}
+	advice := "mend this one or raise the limit, and run again"
+	if c.released() && c.slots[i].failure.node == c.cut.entry {
+		advice = "raise the limit to go on, then redrive this one"
+	}
+	return &verdict{keep: i, halt: true, why: fmt.Errorf("%w (max_failed is %s); %s: %s: %s",
+		ErrTooManyFailed, b, advice, c.where(i), c.slots[i].failure.message)}
 }
 
 func (v *verdict) apply(c *chunk) {

@@ -69,6 +69,9 @@ func eachAtOnce[A, B any](ctx context.Context, w *worker, in *rows[A], stage sta
 	defer release()
 	k.foresee(c)
 	halt := c.awaitTurn(wait, k.number)
+	if halt != nil && c.released() && len(in.refs) == 0 {
+		c.cutShort(0, halt) // its rows are still to come, and it is about to be given up
+	}
 	for i, at := range in.refs {
 		mu.Lock()
 		failed := c.slots[at.record].failure != nil

@@ -13,6 +13,8 @@ type chunk struct {
 	cut *Cut
 	// start counts the pass's records before this chunk, and number its chunks up to this one.
 	start, number int64
+	// first counts those of them that came from the source.
+	first int64
 	// slots has a slot for each source record that the chunk accounts for.
 	slots  []slot
 	failed int
@@ -49,6 +51,8 @@ type slot struct {
 	taken, told sinkSet
 	// passed is set if the record came to the end of a step without sinks.
 	passed bool
+	// parking is set if the record has come to an await. It counts unless a sink before that refuses the record.
+	parking *parking
 }
 
 // note says why a record failed.
@@ -69,12 +73,16 @@ func sinkBit(number int) sinkSet { return 1 << number }
 // owes reports whether the record is still to be given to a sink.
 func (s *slot) owes(sink int) bool { return s.failure == nil && s.taken&sinkBit(sink) == 0 }
 
-func (s *slot) written() bool { return s.failure == nil && (s.taken != 0 || s.passed) }
+func (s *slot) written() bool {
+	return s.failure == nil && s.parking == nil && (s.taken != 0 || s.passed)
+}
 
 func (s *slot) count(counts *ledger.Counts) {
 	switch {
 	case s.failure != nil:
 		counts.Failed++
+	case s.parking != nil:
+		counts.Waiting++
 	case s.written():
 		counts.Written++
 	default:
@@ -93,6 +101,17 @@ func lastChunk(end error) *chunk { return &chunk{end: end} }
 
 // after returns the position of the first record after the chunk.
 func (c *chunk) after() int64 { return c.start + int64(len(c.slots)) }
+
+// place returns where a record stood in the first reading. Unlike its position, that is the same whenever it is released.
+func (c *chunk) place(record int) ledger.Place {
+	if c.cut.earlier != nil {
+		return c.cut.earlier[record].Place
+	}
+	return ledger.Place{Record: c.first + int64(record)}
+}
+
+// released reports whether the chunk's records have been waiting, and so count as read already.
+func (c *chunk) released() bool { return c.cut != nil && c.cut.entry != "" }
 
 // void gives up all of the chunk's records. The next attempt reads them again.
 func (c *chunk) void(why error) {
@@ -130,7 +149,7 @@ func (c *chunk) where(record int) string {
 	if origin := c.cut.Origin(record); origin.File != "" {
 		return fmt.Sprintf("%s:%d", origin.File, origin.Line)
 	}
-	return fmt.Sprintf("record %d", c.start+int64(record)+1)
+	return fmt.Sprintf("record %d", c.place(record).Record+1)
 }
 
 // toldMark stands before the stored name of a sink that got a record as a failed one.
@@ -138,6 +157,13 @@ const toldMark = "!"
 
 // failure returns what the ledger keeps of a failed record.
 func (c *chunk) failure(pass ledger.Pass, record int, s *slot, sinks []Node) ledger.Failure {
+	f := c.asRead(pass, record, s, sinks)
+	f.Node, f.Error = s.failure.node, s.failure.message
+	return f
+}
+
+// asRead returns a record as it was read, with the sinks that have it.
+func (c *chunk) asRead(pass ledger.Pass, record int, s *slot, sinks []Node) ledger.Failure {
 	var f ledger.Failure
 	fields := c.cut.asRead(record)
 	if c.cut.earlier != nil {
@@ -145,7 +171,7 @@ func (c *chunk) failure(pass ledger.Pass, record int, s *slot, sinks []Node) led
 	} else {
 		origin := c.cut.Origin(record)
 		f = ledger.Failure{
-			Step: pass.Step, Place: ledger.Place{Part: pass.Part, Record: c.start + int64(record)},
+			Step: pass.Step, Place: ledger.Place{Part: pass.Part, Record: c.place(record).Record},
 			File: origin.File, Line: origin.Line, Raw: []byte(origin.Raw),
 			Layout: c.cut.Surroundings(record),
 		}
@@ -156,7 +182,6 @@ func (c *chunk) failure(pass ledger.Pass, record int, s *slot, sinks []Node) led
 	if fields != nil {
 		f.Fields, f.Raw = fields, nil
 	}
-	f.Node, f.Error = s.failure.node, s.failure.message
 	for i, sink := range sinks {
 		if s.taken&sinkBit(i) != 0 {
 			f.Taken = append(f.Taken, sink.Name)

@@ -13,7 +13,7 @@ import (
 const (
 	// linger is how long progress waits for more, to share one fsync and one commit with.
 	linger = 50 * time.Millisecond
-	// mostPending is how many bytes of failures and journal may wait for a commit.
+	// mostPending is how many bytes of failed and waiting records may wait for a commit.
 	mostPending = 2 << 20
 )
 
@@ -64,6 +64,9 @@ type progress struct {
 	failures []ledger.Failure
 	mended   []ledger.Place
 	halt     *ledger.Failure
+	parked   []ledger.Parked
+	// taken counts the records that the checkpoint's entry had released.
+	taken int64
 	// short is set if the chunk was cut short, so that the journal's later cuts no longer line up.
 	short bool
 }
@@ -76,7 +79,16 @@ func (m *committer) advance(ctx context.Context, p progress) error {
 	if p.short {
 		m.next.TrimJournal, m.next.KeepBefore = true, p.at.Records
 	}
+	if m.next.Parked = append(m.next.Parked, p.parked...); p.taken > 0 {
+		if m.next.Taken == nil {
+			m.next.Taken = map[string]int64{}
+		}
+		m.next.Taken[p.at.Entry] += p.taken
+	}
 	m.pending += 64 * len(p.mended)
+	for _, parked := range p.parked {
+		m.pending += 100 + len(parked.Record)
+	}
 	for _, f := range p.failures {
 		m.pending += f.Size()
 	}

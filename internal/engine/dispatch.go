@@ -192,7 +192,7 @@ func (d *dispatcher) finish() {
 				d.budget.judge(d.before, c, 0).apply(c)
 			} else {
 				keep := int(min(end, c.after()) - c.start)
-				(&verdict{keep: keep, why: d.budget.overrun(d.before.plus(&chunk{slots: c.slots[:keep], failed: failedIn(c.slots[:keep])}))}).apply(c)
+				(&verdict{keep: keep, why: d.budget.overrun(d.before.upTo(c, keep))}).apply(c)
 			}
 		case unsent < c.after():
 			if !d.canLeave(in, unsent) {

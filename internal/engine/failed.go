@@ -32,7 +32,7 @@ type failedRows = rows[*record.Record]
 // shadow returns a chunk with the same records, none of which has failed.
 func (c *chunk) shadow() *chunk {
 	return &chunk{
-		of: c, cut: c.cut, start: c.start, number: c.number, slots: make([]slot, len(c.slots)), end: c.end,
+		of: c, cut: c.cut, start: c.start, first: c.first, number: c.number, slots: make([]slot, len(c.slots)), end: c.end,
 		turns: newTurns(len(c.turns)), replayed: true, // so that a stop does not cut it short
 	}
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -32,14 +33,19 @@ func (p *pass) open(ctx context.Context, abort context.CancelCauseFunc) (reader 
 	if err := p.openStores(ctx); err != nil {
 		return nil, err
 	}
-	if reader, err = p.openSource(ctx); err != nil {
+	if err := p.openReleases(ctx); err != nil {
 		return nil, err
+	}
+	if p.at.Phase != ledger.Releasing {
+		if reader, err = p.openSource(ctx); err != nil {
+			return nil, err
+		}
 	}
 	if err := p.openSenders(ctx); err != nil {
 		return reader, err
 	}
 	p.commits.live = p.answerStates
-	p.began, p.changing = p.at, reader.Replay != nil && p.plan.Source.Digest == nil
+	p.began, p.changing = p.at, reader != nil && reader.Replay != nil && p.plan.Source.Digest == nil
 	if p.openCallers(ctx); p.plan.calls() {
 		p.touch(p.commits.journalled.Load())
 		if p.changing {
@@ -50,7 +56,7 @@ func (p *pass) open(ctx context.Context, abort context.CancelCauseFunc) (reader 
 	if err := p.openDrafts(ctx); err != nil {
 		return reader, err
 	}
-	p.at.Phase, p.at.Halted, p.at.Sinks = ledger.Writing, false, p.sinkStates()
+	p.at.Phase, p.at.Halted, p.at.Sinks = cmp.Or(p.at.Phase, ledger.Writing), false, p.sinkStates()
 	p.commits.next.Checkpoint = p.at
 	return reader, nil
 }

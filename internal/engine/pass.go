@@ -60,6 +60,7 @@ type pass struct {
 	accepting [AcceptFailed + 1]drafts
 	stores    []*store
 	senders   []*sender
+	releases  *releases
 	callers   map[string]*caller
 	doom      doom
 	window    *window
@@ -169,20 +170,8 @@ func (p *pass) write(ctx context.Context) (err error) {
 	}
 	p.Progress(p.at)
 	end := p.flow(ctx, reader)
-	if end == io.EOF && p.budget.exceededAtEnd(p.tally()) { //nolint:errorlint // a wrapped EOF is a broken input
-		end = p.budget.overrun(p.tally())
-	}
-	if end == io.EOF { //nolint:errorlint // as above
-		end = cmp.Or(finishResources(ctx), end)
-	}
-	if end == io.EOF && p.Verify != nil { //nolint:errorlint // as above
-		end = cmp.Or(guard(func() error { return p.Verify(ctx, p.at) }), end)
-	}
-	if end == io.EOF { //nolint:errorlint // as above
-		if end = p.drafts.each(Draft.Seal); end == nil {
-			p.at.Phase, p.at.Sinks, p.at.Halted, p.at.Progress = ledger.Publishing, p.sinkStates(), false, 1
-			end = p.commits.advance(p.ledgerCtx, progress{at: p.at})
-		}
+	if end == io.EOF { //nolint:errorlint // a wrapped EOF is a broken input
+		end = p.conclude(ctx)
 	}
 	if p.journalling() {
 		// A cut that nothing came of is forgotten, so that its records can be mended.
@@ -190,6 +179,29 @@ func (p *pass) write(ctx context.Context) (err error) {
 	}
 	// A commit's failure comes first: the checkpoint is then not where end says it is.
 	return cmp.Or(p.commits.flush(p.ledgerCtx), end)
+}
+
+// conclude judges a pass that has no more to read, and moves it on to publishing if nothing stands in the way.
+func (p *pass) conclude(ctx context.Context) error {
+	if p.budget.exceededAtEnd(p.tally()) {
+		return p.budget.overrun(p.tally())
+	}
+	if err := finishResources(ctx); err != nil {
+		return err
+	}
+	if p.at.Counts.Waiting > 0 {
+		return ErrWaiting
+	}
+	if p.Verify != nil {
+		if err := guard(func() error { return p.Verify(ctx, p.at) }); err != nil {
+			return err
+		}
+	}
+	if err := p.drafts.each(Draft.Seal); err != nil {
+		return err
+	}
+	p.at.Phase, p.at.Sinks, p.at.Halted, p.at.Progress = ledger.Publishing, p.sinkStates(), false, 1
+	return p.commits.advance(p.ledgerCtx, progress{at: p.at})
 }
 
 func (p *pass) journalling() bool { return len(p.stores)+len(p.senders) > 0 || p.plan.calls() }

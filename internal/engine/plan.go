@@ -54,13 +54,18 @@ type Node struct {
 	// Sink is set if the node offers its records to one.
 	Sink  *Sink
 	total *ledger.Total
-	run   func(ctx context.Context, w *worker, c *chunk) error
+	// timeout is set in an await.
+	timeout *time.Duration
+	run     func(ctx context.Context, w *worker, c *chunk) error
 }
 
 // Check reports what keeps the plan from running.
 func (p *Plan) Check() error {
 	names := []string{ReadNode}
-	for _, node := range p.Nodes {
+	for i, node := range p.Nodes {
+		if node.total != nil && slices.ContainsFunc(p.Nodes[i:], Node.awaits) {
+			return fmt.Errorf("%s must come after the step's last await", node.Name)
+		}
 		if node.Name == "" || slices.Contains(names, node.Name) {
 			return fmt.Errorf("each stage and sink needs a name of its own, and %q is none", node.Name)
 		}
@@ -89,6 +94,8 @@ func (p *Plan) Check() error {
 func (p *Plan) sinks() []Node {
 	return slices.DeleteFunc(slices.Clone(p.Nodes), func(n Node) bool { return n.Sink == nil })
 }
+
+func (n Node) awaits() bool { return n.timeout != nil }
 
 // takesTurns reports whether a stage's calls go through a [caller].
 func (n Node) takesTurns() bool { return n.Concurrency > 0 || n.paced() }

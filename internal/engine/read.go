@@ -14,31 +14,37 @@ const slotWeight = 64
 
 // cutter makes a pass's chunks: first those of the journal, then new ones.
 type cutter struct {
-	reader  *Reader
-	retrier retrier
-	size    int
-	journal []ledger.Entry
+	// reader is nil if only waiting records are left, and releases if none can wait.
+	reader   *Reader
+	releases *releases
+	retrier  retrier
+	size     int
+	journal  []ledger.Entry
 	// note is given each new cut's entry. It is nil if the pass keeps no journal.
 	note func(ledger.Entry)
 
-	position, number int64
+	position, read, number int64
 	// turns are those of the last chunk, one for each of the callers.
 	turns   []*turn
 	callers int
 }
 
-func (k *cutter) next(ctx context.Context) (*chunk, error) {
-	for len(k.journal) > 0 && k.journal[0].Start < k.position {
-		k.journal = k.journal[1:]
+// cut returns the next cut, as the journal has it if entry is set.
+func (k *cutter) cut(ctx context.Context, entry *ledger.Entry) (cut *Cut, err error) {
+	limit, node, replay := k.size, "", false
+	if entry != nil {
+		limit, node, replay = int(entry.Records), entry.Node, k.reader != nil && k.reader.Replay != nil
+	} else if k.releases != nil {
+		if node, err = k.releases.choose(ctx, k.position); err != nil {
+			return nil, err
+		}
 	}
-	var cut *Cut
-	limit, replay, journalled := k.size, false, len(k.journal) > 0 && k.journal[0].Start == k.position
-	if journalled {
-		limit, replay = int(k.journal[0].Records), k.reader.Replay != nil
+	if node != "" {
+		return k.releases.next(node, limit)
 	}
-	err := k.retrier.do(ctx, func() (err error) {
+	err = k.retrier.do(ctx, func() (err error) {
 		if replay {
-			cut, err = k.reader.Replay(ctx, k.journal[0].Data)
+			cut, err = k.reader.Replay(ctx, entry.Data)
 		} else {
 			cut, err = k.reader.Cut(ctx, limit)
 		}
@@ -47,13 +53,31 @@ func (k *cutter) next(ctx context.Context) (*chunk, error) {
 	switch {
 	case replay && errors.Is(err, io.EOF):
 		return nil, errors.New("the source ended before records that may already have been sent; restore it, or start again with --new")
+	case err == io.EOF && k.releases != nil: //nolint:errorlint // a wrapped EOF is a broken input
+		k.journal = nil
+		return k.releases.end(), nil
 	case err != nil:
 		return nil, err
 	case cut.len > limit || replay && cut.len != limit:
 		return nil, fmt.Errorf("the source gave %d records when it was asked for %d", cut.len, limit)
 	}
-	if cut.len > 0 && !replay && k.note != nil {
-		entry := ledger.Entry{Start: k.position, Records: int64(cut.len)}
+	return cut, nil
+}
+
+func (k *cutter) next(ctx context.Context) (*chunk, error) {
+	for len(k.journal) > 0 && k.journal[0].Start < k.position {
+		k.journal = k.journal[1:]
+	}
+	var journalled *ledger.Entry
+	if len(k.journal) > 0 && k.journal[0].Start == k.position {
+		journalled = &k.journal[0]
+	}
+	cut, err := k.cut(ctx, journalled)
+	if err != nil {
+		return nil, err
+	}
+	if replayed := journalled != nil && cut.Journal != nil; cut.len > 0 && !replayed && k.note != nil {
+		entry := ledger.Entry{Start: k.position, Records: int64(cut.len), Node: cut.entry}
 		if cut.Journal != nil {
 			if entry.Data, err = cut.Journal(); err != nil {
 				return nil, err
@@ -63,11 +87,13 @@ func (k *cutter) next(ctx context.Context) (*chunk, error) {
 	}
 	k.number += int64(min(cut.len, 1))
 	c := &chunk{
-		cut: cut, start: k.position, number: k.number, slots: make([]slot, cut.len),
+		cut: cut, start: k.position, first: k.read, number: k.number, slots: make([]slot, cut.len),
 		worked: make(chan struct{}), weight: cut.Size + cut.len*slotWeight,
-		replayed: journalled, turns: newTurns(k.callers), behind: k.turns,
+		replayed: journalled != nil, turns: newTurns(k.callers), behind: k.turns,
 	}
-	k.position, k.turns = c.after(), c.turns
+	if k.position, k.turns = c.after(), c.turns; !c.released() {
+		k.read += int64(cut.len)
+	}
 	return c, nil
 }
 

@@ -59,6 +59,10 @@ func (p *pass) openSenders(ctx context.Context) error {
 		if err != nil && !p.unbegun() {
 			return fmt.Errorf("%s: %w", node.Name, err)
 		}
+		if p.releases != nil {
+			// Which record comes at a position is sure only as far as the journal goes, and for the next one.
+			answers.forgetFrom(max(p.commits.journalled.Load(), p.at.Records+1))
+		}
 		p.senders = append(p.senders, &sender{pacer: p.newPacer(ctx, node), pass: p, node: node, sink: number, answers: answers})
 		p.sent = max(p.sent, answers.Receipt.reach())
 		// What was in flight at a crash is not known.

@@ -62,41 +62,61 @@ func (p *pass) account(ctx context.Context, w *worker, c *chunk) (err error) {
 	if at.Totals, err = c.addTotals(at.Totals); err != nil {
 		return err
 	}
-	at.Cursor, at.Records, at.Halted = c.cut.Cursor(len(c.slots)), c.after(), c.halt != nil
-	at.Sinks = p.sinkStates()
-	if len(c.slots) > 0 {
-		at.Refusals = nil
-	}
-	if c.halt != nil {
-		refusals := map[string]int{}
-		maps.Copy(refusals, at.Refusals)
-		refusals[c.halt.failure.node]++
-		at.Refusals = refusals
-	}
-	if len(c.slots) > 0 {
-		at.Chunks = c.number
-	}
-	if next.short = len(c.slots) < c.cut.len; !next.short {
-		at.Progress = c.cut.Progress
+	at.Sinks, next.short = p.sinkStates(), len(c.slots) < c.cut.len
+	if c.moveOn(at); c.halt != nil {
+		next.halt = new(c.failure(at.Pass, len(c.slots), c.halt, p.sinks))
 	}
 	for i := range c.slots {
 		s := &c.slots[i]
-		s.count(&at.Counts)
-		if s.failure != nil {
+		if s.count(&at.Counts); s.failure != nil {
 			next.failures = append(next.failures, c.failure(at.Pass, i, s, p.sinks))
-		} else if c.cut.earlier != nil {
-			next.mended = append(next.mended, c.cut.earlier[i].Place)
+			continue
+		}
+		if c.cut.earlier != nil && !c.released() {
+			next.mended = append(next.mended, c.place(i))
+		}
+		if s.parking != nil {
+			parked, err := s.parking.stored(c.asRead(at.Pass, i, s, p.sinks))
+			if err != nil {
+				return err
+			}
+			next.parked = append(next.parked, parked)
 		}
 	}
-	if c.cut.earlier == nil {
-		at.Counts.Read += int64(len(c.slots))
-	} else {
-		at.Counts.Failed -= int64(len(c.slots))
-	}
-	if c.halt != nil {
-		next.halt = new(c.failure(at.Pass, len(c.slots), c.halt, p.sinks))
+	switch n := int64(len(c.slots)); {
+	case c.released():
+		at.Counts.Waiting, next.taken = at.Counts.Waiting-n, n
+	case c.cut.earlier != nil:
+		at.Counts.Failed -= n
+	default:
+		at.Counts.Read += n
 	}
 	return p.advance(next)
+}
+
+// moveOn puts a checkpoint after the chunk.
+func (c *chunk) moveOn(at *ledger.Checkpoint) {
+	if at.Records = c.after(); c.cut.Cursor != nil {
+		at.Cursor = c.cut.Cursor(len(c.slots))
+		if len(c.slots) == c.cut.len {
+			at.Progress = c.cut.Progress
+		}
+	}
+	if c.cut.last {
+		at.Phase = ledger.Releasing
+	}
+	if c.cut.len > 0 {
+		at.Entry = c.cut.entry
+	}
+	if len(c.slots) > 0 {
+		at.Chunks, at.Refusals = c.number, nil
+	}
+	if at.Halted = c.halt != nil; at.Halted {
+		refusals := map[string]int{}
+		maps.Copy(refusals, at.Refusals)
+		refusals[c.halt.failure.node]++
+		at.Refusals, at.HaltedAt = refusals, c.place(len(c.slots)).Record
+	}
 }
 
 func (p *pass) advance(next progress) error {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 )
 
@@ -60,7 +61,8 @@ func KeyOf(ctx context.Context) string {
 		text = append(text, "failed"...)
 	}
 	for _, m := range members {
-		text = strconv.AppendInt(append(strconv.AppendInt(append(text, ' '), m.Record, 10), '.'), int64(m.Sub), 10)
+		at := s.chunk.place(int(m.Record - s.chunk.start))
+		text = fmt.Appendf(text, " %d.%d.%d", at.Part, at.Record, m.Sub)
 	}
 	// The record that the node refused may have been mended, and must then be new to the receiver.
 	refusals := 0

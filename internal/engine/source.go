@@ -31,15 +31,21 @@ type Cut struct {
 	Size int
 	// Progress is 0 if it is not known.
 	Progress float64
-	Cursor   func(n int) []byte
-	Origin   func(i int) Origin
+	// Cursor is nil if the cut leaves it where it is.
+	Cursor func(n int) []byte
+	Origin func(i int) Origin
 	// Surroundings is set outside a redrive, and may return nil.
 	Surroundings func(i int) []byte
 	// Journal is set along with [Reader.Replay].
 	Journal func() ([]byte, error)
 
-	// earlier has the failure that each record comes from, in a redrive.
+	// earlier has each record as it was first read, in a redrive or a release.
 	earlier []ledger.Failure
+	// entry is the await that has released the records, or "".
+	entry    string
+	released []*parking
+	// last is set if the source has no more after it, though the pass may.
+	last bool
 }
 
 // Origin mirrors the public Origin.
@@ -88,6 +94,13 @@ func RecordsOf[T any](n int, decode func(i int) (T, error), fields func(T) (*rec
 			return stored
 		},
 	}
+}
+
+func reject(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &core.Fault{Class: core.Rejected, Err: err}
 }
 
 func rejected(err error) bool {

@@ -64,8 +64,8 @@ func (p *pass) flow(ctx context.Context, reader *Reader) error {
 	defer end(nil)
 
 	k := &cutter{
-		reader: reader, retrier: p.retrier, size: p.plan.chunkSize(), journal: p.journal,
-		position: p.at.Records, number: p.at.Chunks, callers: len(p.callers),
+		reader: reader, releases: p.releases, retrier: p.retrier, size: p.plan.chunkSize(), journal: p.journal,
+		position: p.at.Records, read: p.at.Counts.Read, number: p.at.Chunks, callers: len(p.callers),
 	}
 	if p.journalling() {
 		k.note = p.commits.journal

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tranche/tranche/internal/core"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/record"
 )
@@ -24,10 +23,8 @@ func Total[T any](node Node, total ledger.Total, value func(context.Context, T) 
 		if err != nil {
 			return v, err
 		}
-		if v, err = total.Fold.Admit(v); err != nil {
-			return v, &core.Fault{Class: core.Rejected, Err: err}
-		}
-		return v, nil
+		v, err = total.Fold.Admit(v)
+		return v, reject(err)
 	}
 	node.total, node.run = &total, func(ctx context.Context, w *worker, c *chunk) error {
 		in := c.rows.(*rows[T])

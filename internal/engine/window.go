@@ -21,11 +21,20 @@ func newWindow(chunks, bytes int) *window {
 
 // wait returns when there is room for a chunk.
 func (w *window) wait(ctx context.Context) error {
+	return w.until(ctx, func() bool { return w.chunks < w.mostChunks+w.spare && w.bytes < w.maxBytes })
+}
+
+// drain returns when no chunk is open.
+func (w *window) drain(ctx context.Context) error {
+	return w.until(ctx, func() bool { return w.chunks == 0 })
+}
+
+func (w *window) until(ctx context.Context, holds func() bool) error {
 	for ctx.Err() == nil {
 		w.mu.Lock()
-		room := w.chunks < w.mostChunks+w.spare && w.bytes < w.maxBytes
+		held := holds()
 		w.mu.Unlock()
-		if room {
+		if held {
 			return nil
 		}
 		select {

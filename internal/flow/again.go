@@ -12,7 +12,7 @@ import (
 // withRun calls do with the job's run that has this id, as it is now.
 func (r *Request) withRun(ctx context.Context, id string, do func(ledger.Run, ledger.Definition) (Outcome, error)) (Outcome, error) {
 	caughtUp := false
-	return untilSettled(ctx, func() (Outcome, error) {
+	out, err := untilSettled(ctx, func() (Outcome, error) {
 		run, err := r.Store.Run(ctx, id)
 		if err != nil {
 			return Outcome{}, err
@@ -38,6 +38,7 @@ func (r *Request) withRun(ctx context.Context, id string, do func(ledger.Run, le
 		}
 		return do(run, def)
 	})
+	return r.stay(ctx, out, err)
 }
 
 // Resume goes on with a run.
@@ -84,16 +85,18 @@ func (r *Request) abandon(ctx context.Context, run ledger.Run) (Outcome, error) 
 	return Outcome{Run: ended}, nil
 }
 
-// Stop asks the process that holds a run to stop, and waits until it has let go.
+// Stop asks the process that holds a run to stop, and waits until it has let go. A waiting run is marked as stopped.
 func Stop(ctx context.Context, store *ledger.Store, id string) (Outcome, error) {
 	run, err := store.Run(ctx, id)
-	if err != nil || !run.Status.Live() {
+	going := func() bool { return err == nil && (run.Status.Live() || run.Status == ledger.Waiting) }
+	if !going() {
 		return Outcome{run, true}, err
 	}
-	if err := store.AskToStop(ctx, run); err != nil {
-		return Outcome{}, err
-	}
-	for epoch := run.Epoch; run.Status.Live() && run.Epoch == epoch && err == nil; run, err = store.Run(ctx, id) {
+	// A process that stays with a waiting run takes it up again and again, and that is no new attempt.
+	for attempts := run.Attempts; going() && run.Attempts == attempts; run, err = store.Run(ctx, id) {
+		if err := store.AskToStop(ctx, run); err != nil {
+			return Outcome{}, err
+		}
 		select {
 		case <-time.After(50 * time.Millisecond):
 		case <-ctx.Done():

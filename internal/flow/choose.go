@@ -30,12 +30,13 @@ func (r *Request) Run(ctx context.Context, id string, afresh bool) (Outcome, err
 		return Outcome{}, usageError{err}
 	}
 	r.catchUp(ctx, id)
-	return untilSettled(ctx, func() (Outcome, error) {
+	out, err := untilSettled(ctx, func() (Outcome, error) {
 		if id != "" {
 			return r.runNamed(ctx, def, id, afresh, false)
 		}
 		return r.runUnnamed(ctx, def, afresh)
 	})
+	return r.stay(ctx, out, err)
 }
 
 // untilSettled decides again for as long as other processes change what a decision rested on.
@@ -78,7 +79,7 @@ func (r *Request) runUnnamed(ctx context.Context, def ledger.Definition, afresh 
 }
 
 func (r *Request) runNamed(ctx context.Context, def ledger.Definition, id string, afresh, sole bool) (Outcome, error) {
-	if err := checkID(id); err != nil {
+	if err := CheckID(id, "run"); err != nil {
 		return Outcome{}, err
 	}
 	run, err := r.Store.Run(ctx, id)
@@ -107,7 +108,7 @@ func (r *Request) start(ctx context.Context, def ledger.Definition, id string, s
 	if err != nil {
 		return Outcome{}, err
 	}
-	return r.execute(ctx, attempt)
+	return r.execute(ctx, attempt, false)
 }
 
 func (r *Request) takeUp(ctx context.Context, run ledger.Run, claim ledger.Claim) (Outcome, error) {
@@ -119,7 +120,7 @@ func (r *Request) takeUp(ctx context.Context, run ledger.Run, claim ledger.Claim
 	if err != nil {
 		return Outcome{}, err
 	}
-	return r.execute(ctx, attempt)
+	return r.execute(ctx, attempt, run.Status == ledger.Waiting)
 }
 
 func (r *Request) claim(ctx context.Context, run ledger.Run, claim ledger.Claim) (*ledger.Attempt, error) {
@@ -143,10 +144,11 @@ func newID(now time.Time) string {
 	return string(id[:])
 }
 
-func checkID(id string) error {
+// CheckID says why text cannot be the id of a run or a batch.
+func CheckID(id, of string) error {
 	const longest = 200
 	if id == "" || len(id) > longest || !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl) || core.Mask(id) != id {
-		return usageError{fmt.Errorf("%.40q cannot be a run's id: it must be 1 to %d bytes of text, without control characters or a password", core.Mask(id), longest)}
+		return usageError{fmt.Errorf("%.40q cannot be a %s's id: it must be 1 to %d bytes of text, without control characters or a password", core.Mask(id), of, longest)}
 	}
 	return nil
 }

@@ -27,10 +27,12 @@ type execution struct {
 	stop  context.Context
 	seats chan struct{}
 	log   *slog.Logger
+	// waited is set if the last attempt ended with waiting records, and so with nothing to try again.
+	waited bool
 }
 
 // execute takes the run as far as it can go, and records how it ended. The end of ctx asks it to stop.
-func (r *Request) execute(ctx context.Context, attempt *ledger.Attempt) (Outcome, error) {
+func (r *Request) execute(ctx context.Context, attempt *ledger.Attempt, waited bool) (Outcome, error) {
 	defer attempt.Close()
 	work, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abort(nil)
@@ -57,12 +59,14 @@ func (r *Request) execute(ctx context.Context, attempt *ledger.Attempt) (Outcome
 		}
 	}()
 
-	e := &execution{Request: r, attempt: attempt, run: attempt.Run, stop: stop, log: r.Log.With("run", attempt.Run.ID)}
+	e := &execution{Request: r, attempt: attempt, run: attempt.Run, stop: stop, waited: waited, log: r.Log.With("run", attempt.Run.ID)}
 	leave, cause := e.schedule(work)
 	if cause == nil {
-		if e.run.Status = ledger.Running; e.run.Attempts == 1 {
+		switch e.run.Status = ledger.Running; {
+		case waited:
+		case e.run.Attempts == 1:
 			e.log.Info("started", "job", e.run.Job)
-		} else {
+		default:
 			e.log.Info("resumed", "job", e.run.Job, "attempt", e.run.Attempts)
 		}
 		cause = e.steps(work)
@@ -80,7 +84,7 @@ func (e *execution) end(ctx context.Context, cause error) (Outcome, error) {
 	case ledger.Failed:
 		ending.Error = cause.Error()
 	}
-	for i := 0; i < len(e.Job.Finally) && ending.Status != ledger.Stopped; i++ {
+	for i := 0; i < len(e.Job.Finally) && ending.Status != ledger.Stopped && ending.Status != ledger.Waiting; i++ {
 		ending.Notices = append(ending.Notices, e.Job.Finally[i].Name)
 	}
 	ended, err := e.attempt.End(context.WithoutCancel(ctx), ending)
@@ -119,6 +123,8 @@ func statusOf(cause error) ledger.Status {
 		return ledger.Completed
 	case errors.Is(cause, ErrStopped):
 		return ledger.Stopped
+	case errors.Is(cause, engine.ErrWaiting):
+		return ledger.Waiting
 	}
 	return ledger.Failed
 }

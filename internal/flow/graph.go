@@ -83,6 +83,8 @@ type result uint8
 const (
 	unready result = iota
 	underWay
+	// waiting: it has nothing to do until a signal comes.
+	waiting
 	// passed: it completed, or its own condition was false.
 	passed
 	// tolerated: it failed, and the run goes on.
@@ -103,7 +105,7 @@ type walk struct {
 // next marks as under way the first step whose needs have all ended, and returns it, or -1.
 func (w *walk) next() int {
 	for step, needs := range w.Graph {
-		if w.results[step] == unready && !slices.ContainsFunc(needs, func(need int) bool { return w.results[need] <= underWay }) {
+		if w.results[step] == unready && !slices.ContainsFunc(needs, func(need int) bool { return w.results[need] <= waiting }) {
 			w.results[step] = underWay
 			return step
 		}

@@ -85,7 +85,9 @@ type Request struct {
 	Job     Job
 	Params  map[string]string
 	Workers int
-	Log     *slog.Logger
+	// Wait makes the request stay with a waiting run until it has ended.
+	Wait bool
+	Log  *slog.Logger
 	// Scope returns the context in which the job's functions are called for this run.
 	// Before there is a run, it is given one without an id, and no step.
 	Scope func(ctx context.Context, run ledger.Run, step string) context.Context
@@ -118,5 +120,8 @@ type usageError struct{ error }
 
 func (usageError) Is(target error) bool { return target == ErrUsage }
 func (e usageError) Unwrap() error      { return e.error }
+
+// Invalid marks err as [ErrUsage].
+func Invalid(err error) error { return usageError{err} }
 
 func refuse(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }

@@ -3,6 +3,8 @@ package flow
 import (
 	"context"
 	"sync"
+
+	"github.com/tranche/tranche/internal/ledger"
 )
 
 // Scheduling is how a job's runs get along.
@@ -61,7 +63,7 @@ func (e *execution) schedule(ctx context.Context) (leave func(), err error) {
 		e.seats, leave = e.Tables.join(e.Job.Name, seats)
 	case Ordered:
 		err = e.attempt.AwaitTurn(e.stop, func(id string) { e.log.Info("queued", "waits_for", id) })
-		if err == nil {
+		if err == nil && !e.waited {
 			err = e.mentionStalled(ctx)
 		}
 	}
@@ -72,6 +74,10 @@ func (e *execution) mentionStalled(ctx context.Context) error {
 	const most = 3
 	stalled, err := e.Store.Stalled(context.WithoutCancel(ctx), e.Job.Name, most)
 	for _, other := range stalled {
+		if other.Status == ledger.Waiting {
+			e.log.Info("going ahead of a run that waits for signals", "other", other.ID)
+			continue
+		}
 		e.log.Warn("going ahead of an unfinished run; resume or abandon that one", "other", other.ID, "status", string(other.Status))
 	}
 	return err

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/tranche/tranche/internal/core"
 	"github.com/tranche/tranche/internal/engine"
@@ -30,9 +32,11 @@ func (e *execution) steps(ctx context.Context) error {
 	}
 	w, done := e.Job.walk(), make(chan ended)
 	inTurn := core.WorldOf(ctx).Lockstep
+	looks := time.NewTicker(engine.Look)
+	defer looks.Stop()
 	var failures []error
 	var halt error
-	for running := 0; ; running-- {
+	for running := 0; ; {
 		for halt == nil && (running == 0 || !inTurn) {
 			i := w.next()
 			if i < 0 {
@@ -42,33 +46,59 @@ func (e *execution) steps(ctx context.Context) error {
 				running++
 			}
 		}
-		if running == 0 {
+		var end *ended
+		if running > 0 {
+			select {
+			case step := <-done:
+				end, running = &step, running-1
+			case <-looks.C:
+			}
+		}
+		if end != nil {
+			failure, stop := e.note(w, *end)
+			if failures, halt = append(failures, failure), cmp.Or(halt, stop); halt == nil {
+				halt = e.look(ctx)
+			}
+			continue
+		}
+		woke := false
+		if halt == nil && (running == 0 || !inTurn) {
+			woke, halt = e.wake(ctx, w)
+		}
+		if running == 0 && !woke {
 			break
 		}
-		end := <-done
-		switch step := w.steps[end.step]; {
-		case end.lost != nil || errors.Is(end.cause, ErrStopped):
-			halt = cmp.Or(halt, end.lost, end.cause)
-			if end.lost == nil || end.cause == nil {
-				continue
-			}
-			fallthrough
-		case end.cause != nil && !step.ContinueOnError:
-			w.results[end.step], failures = broken, append(failures, e.Job.blame(step, end.cause))
-		case end.cause != nil:
-			w.results[end.step] = tolerated
-			e.log.Warn("the step has failed, and the run goes on", "step", step.Name, "error", end.cause)
-		default:
-			w.results[end.step] = passed
-		}
-		if halt == nil {
-			halt = e.look(ctx)
-		}
 	}
-	if halt != nil && !errors.Is(errors.Join(failures...), halt) {
-		failures = append(failures, halt)
+	failure := errors.Join(failures...)
+	switch {
+	case halt != nil && !errors.Is(failure, halt):
+		return errors.Join(failure, halt)
+	case failure == nil && slices.Contains(w.results, waiting):
+		return cmp.Or(context.Cause(e.stop), engine.ErrWaiting)
 	}
-	return errors.Join(failures...)
+	return failure
+}
+
+// note gives a step its result. It returns what fails the run, and what keeps any more steps from starting.
+func (e *execution) note(w *walk, end ended) (failure, halt error) {
+	step, result := w.steps[end.step], &w.results[end.step]
+	switch status := statusOf(end.cause); {
+	case end.lost != nil && status != ledger.Failed:
+		return nil, end.lost
+	case status == ledger.Stopped:
+		return nil, end.cause
+	case status == ledger.Waiting:
+		*result = waiting
+	case status == ledger.Completed:
+		*result = passed
+	case end.lost != nil || !step.ContinueOnError:
+		*result = broken
+		return e.Job.blame(step, end.cause), end.lost
+	default:
+		*result = tolerated
+		e.log.Warn("the step has failed, and the run goes on", "step", step.Name, "error", end.cause)
+	}
+	return nil, nil
 }
 
 func (e *execution) look(ctx context.Context) (err error) {
@@ -80,19 +110,23 @@ func (e *execution) look(ctx context.Context) (err error) {
 func (e *execution) start(ctx context.Context, w *walk, i int, done chan<- ended) (result, error) {
 	step := w.steps[i]
 	stored := e.run.Step(step.Name)
+	why, means := w.barred(i)
 	switch {
+	case stored.Status == ledger.Completed && means == bypassed:
+		return bypassed, nil // the failure that its branch was for is gone
 	case stored.Status == ledger.Completed:
 		return passed, nil
-	case stored.Status == ledger.Failed && step.ContinueOnError && e.builtOn(w, i):
+	case stored.Status == ledger.Failed && step.ContinueOnError && (e.waited || e.builtOn(w, i)):
 		return tolerated, nil
 	case e.stop.Err() != nil:
 		return underWay, context.Cause(e.stop)
 	}
 	run := e.run
 	scoped := e.Scope(ctx, run, step.Name)
-	why, means := w.barred(i)
 	var cause error
-	if why == "" {
+	if stored.Waiting > 0 {
+		why = "" // to skip it now would strand those records
+	} else if why == "" {
 		var wanted bool
 		if wanted, cause = step.wanted(scoped); !wanted && cause == nil {
 			why, means = "its condition is false", passed
@@ -112,10 +146,10 @@ func (e *execution) start(ctx context.Context, w *walk, i int, done chan<- ended
 	return underWay, nil
 }
 
-// builtOn reports whether a step has completed that needs this one, and so has taken it as it is.
+// builtOn reports whether a step that needs this one has completed or is waiting, and so has taken it as it is.
 func (e *execution) builtOn(w *walk, i int) bool {
 	for later, step := range w.steps {
-		if e.run.Step(step.Name).Status == ledger.Completed && w.Precedes(i, later) {
+		if stored := e.run.Step(step.Name); (stored.Status == ledger.Completed || stored.Waiting > 0) && w.Precedes(i, later) {
 			return true
 		}
 	}
@@ -159,10 +193,12 @@ func (e *execution) pass(ctx context.Context, step *Step, stored *ledger.Step) e
 }
 
 // redriveAll leaves the steps' statuses alone: they have completed, whatever becomes of their failures.
-func (e *execution) redriveAll(ctx context.Context) error {
+func (e *execution) redriveAll(ctx context.Context) (waits error) {
 	for _, step := range e.Job.Steps {
 		if stored := e.run.Step(step.Name); step.Task == nil && stored.Status == ledger.Completed {
-			if err := e.redrive(ctx, step, stored); err != nil {
+			if err := e.redrive(ctx, step, stored); errors.Is(err, engine.ErrWaiting) {
+				waits = err
+			} else if err != nil {
 				return e.Job.blame(step, err)
 			}
 			if err := e.look(ctx); err != nil {
@@ -170,7 +206,7 @@ func (e *execution) redriveAll(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
+	return waits
 }
 
 func (e *execution) redrive(ctx context.Context, step *Step, stored ledger.Step) error {

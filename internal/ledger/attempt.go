@@ -171,6 +171,11 @@ func (a *Attempt) End(ctx context.Context, e Ending) (Run, error) {
 		if err := settleNotes(ctx, tx, ended); err != nil {
 			return err
 		}
+		if e.Status == Abandoned {
+			if err := dropWaiting(ctx, tx, a.Run.Seq); err != nil {
+				return err
+			}
+		}
 		if err := a.post(ctx, tx, ended, e); err != nil {
 			return err
 		}

@@ -22,6 +22,8 @@ type Phase string
 // The phases, in order.
 const (
 	Writing Phase = "writing"
+	// Releasing: the source has been read, and only waiting records are left.
+	Releasing Phase = "releasing"
 	// Publishing: all is read and sealed. Only what can be repeated is left to do.
 	Publishing Phase = "publishing"
 	Done       Phase = "done"
@@ -39,9 +41,12 @@ type Checkpoint struct {
 	Sinks  map[string][]byte
 	Counts Counts
 	Totals Totals
-	// Halted means that the record after the cursor was one failure too many. It is
-	// reported as read and failed, on top of Counts, until the pass moves again.
-	Halted bool
+	// Entry is the await that released the last chunk, or "" if that came from the source.
+	Entry string
+	// Halted means that the next record from there was one failure too many. It is reported
+	// as failed, on top of Counts, until the pass moves again. HaltedAt is its place.
+	Halted   bool
+	HaltedAt int64
 	// Refusals counts, for each node, how often it has halted the pass at that record.
 	Refusals map[string]int
 }
@@ -50,7 +55,9 @@ type Checkpoint struct {
 type Entry struct {
 	// Start counts the pass's records before the cut.
 	Start, Records int64
-	Data           []byte
+	// Node is the await that released them, or "".
+	Node string
+	Data []byte
 }
 
 // Commit is one transaction's worth of progress.
@@ -59,6 +66,9 @@ type Commit struct {
 	// Failures are added, or replace those at their places. Mended places are cleared.
 	Failures []Failure
 	Mended   []Place
+	// Parked begin to wait, and Taken counts, for each await, the released records that no longer do.
+	Parked []Parked
+	Taken  map[string]int64
 	// Journal is added to the journal, which forgets what the checkpoint has passed.
 	Journal []Entry
 	// TrimJournal forgets the entries that start at or after KeepBefore as well.
@@ -85,7 +95,7 @@ func (a *Attempt) Checkpoints(ctx context.Context) (all []Checkpoint, err error)
 func (a *Attempt) Recover(ctx context.Context, p Pass) (at Checkpoint, journal []Entry, err error) {
 	at = Checkpoint{Pass: p}
 	scan := func(rows *sql.Rows) (e Entry, err error) {
-		err = rows.Scan(&e.Start, &e.Records, &e.Data)
+		err = rows.Scan(&e.Start, &e.Records, &e.Node, &e.Data)
 		return e, err
 	}
 	err = a.store.read(ctx, func(tx *sql.Tx) error {
@@ -94,7 +104,7 @@ func (a *Attempt) Recover(ctx context.Context, p Pass) (at Checkpoint, journal [
 			return err
 		}
 		at = found[0]
-		journal, err = collect(ctx, tx, scan, `SELECT start, records, entry FROM tranche_journal WHERE `+ofPass+` ORDER BY start`, a.passArgs(p)...)
+		journal, err = collect(ctx, tx, scan, `SELECT start, records, node, entry FROM tranche_journal WHERE `+ofPass+` ORDER BY start`, a.passArgs(p)...)
 		return err
 	})
 	return at, journal, err
@@ -105,14 +115,14 @@ func selectCheckpoints(ctx context.Context, tx *sql.Tx, where string, args ...an
 		var sinks, refusals, totals []byte
 		n := &c.Counts
 		err = rows.Scan(&c.Pass.Step, &c.Pass.Part, &c.Pass.Number, &c.Phase, &c.Cursor, &c.Records, &c.Chunks, &c.Progress, &sinks,
-			&n.Read, &n.Written, &n.Filtered, &n.Failed, &n.Waiting, &c.Halted, &refusals, &totals)
+			&n.Read, &n.Written, &n.Filtered, &n.Failed, &n.Waiting, &c.Halted, &refusals, &totals, &c.Entry, &c.HaltedAt)
 		if err != nil {
 			return c, err
 		}
 		return c, errors.Join(json.Unmarshal(sinks, &c.Sinks), json.Unmarshal(refusals, &c.Refusals), c.Totals.unmarshal(totals))
 	}
 	return collect(ctx, tx, scan, `SELECT step, part, pass, phase, cursor, records, chunks, progress, sinks,
-		n_read, n_written, n_filtered, n_failed, n_waiting, halted, refusals, totals FROM tranche_checkpoints WHERE `+where+` ORDER BY step, part, pass`, args...)
+		n_read, n_written, n_filtered, n_failed, n_waiting, halted, refusals, totals, entry, halted_at FROM tranche_checkpoints WHERE `+where+` ORDER BY step, part, pass`, args...)
 }
 
 // Commit moves a pass's checkpoint, with all that belongs to it, or changes nothing.
@@ -120,19 +130,23 @@ func (a *Attempt) Commit(ctx context.Context, c Commit) error {
 	sinks, _ := json.Marshal(c.Sinks) // bytes and numbers always encode
 	refusals, _ := json.Marshal(c.Refusals)
 	return a.write(ctx, "checkpoint", func(tx *sql.Tx) error {
+		if err := a.noteWaiting(ctx, tx, c); err != nil {
+			return err
+		}
 		// The failure that halted the pass is about to be judged again.
 		_, err := tx.ExecContext(ctx, `DELETE FROM tranche_failures WHERE run = $1 AND step = $2 AND part = $3
-			AND place = (SELECT records FROM tranche_checkpoints WHERE halted AND `+ofPass+`)`, a.passArgs(c.Pass)...)
+			AND place = (SELECT halted_at FROM tranche_checkpoints WHERE halted AND `+ofPass+`)`, a.passArgs(c.Pass)...)
 		if err != nil {
 			return err
 		}
 		n := c.Counts
 		_, err = tx.ExecContext(ctx, `INSERT INTO tranche_checkpoints (run, step, part, pass, phase, cursor, records, chunks, progress, sinks,
-				n_read, n_written, n_filtered, n_failed, n_waiting, halted, refusals, totals)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
+				n_read, n_written, n_filtered, n_failed, n_waiting, halted, refusals, totals, entry, halted_at)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
 			ON CONFLICT (run, step, part, pass) DO UPDATE SET phase = $5, cursor = $6, records = $7, chunks = $8, progress = $9, sinks = $10,
-				n_read = $11, n_written = $12, n_filtered = $13, n_failed = $14, n_waiting = $15, halted = $16, refusals = $17, totals = $18`,
-			a.passArgs(c.Pass, c.Phase, c.Cursor, c.Records, c.Chunks, c.Progress, string(sinks), n.Read, n.Written, n.Filtered, n.Failed, n.Waiting, c.Halted, string(refusals), c.Totals.marshal())...)
+				n_read = $11, n_written = $12, n_filtered = $13, n_failed = $14, n_waiting = $15, halted = $16, refusals = $17, totals = $18, entry = $19, halted_at = $20`,
+			a.passArgs(c.Pass, c.Phase, c.Cursor, c.Records, c.Chunks, c.Progress, string(sinks),
+				n.Read, n.Written, n.Filtered, n.Failed, n.Waiting, c.Halted, string(refusals), c.Totals.marshal(), c.Entry, c.HaltedAt)...)
 		if err != nil {
 			return err
 		}
@@ -150,8 +164,8 @@ func (a *Attempt) Commit(ctx context.Context, c Commit) error {
 
 func (a *Attempt) updateJournal(ctx context.Context, tx *sql.Tx, c Commit) error {
 	for _, e := range c.Journal {
-		_, err := tx.ExecContext(ctx, `INSERT INTO tranche_journal (run, step, part, pass, start, records, entry)
-			VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`, a.passArgs(c.Pass, e.Start, e.Records, e.Data)...)
+		_, err := tx.ExecContext(ctx, `INSERT INTO tranche_journal (run, step, part, pass, start, records, node, entry)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING`, a.passArgs(c.Pass, e.Start, e.Records, e.Node, e.Data)...)
 		if err != nil {
 			return err
 		}

@@ -49,6 +49,8 @@ type Claim struct {
 	Definition *Definition
 	// Redrive, if set, starts a redrive in the same transaction.
 	Redrive *Redrive
+	// Again is set if the process goes on with a run that it has left waiting, which is no new attempt.
+	Again bool
 	// Waiting is told if the claim must wait to learn whether the owner lives.
 	Waiting func(Owner)
 }
@@ -72,7 +74,7 @@ func (s *Store) Claim(ctx context.Context, seen Run, claim Claim) (*Attempt, err
 			WHERE seq = $5 AND epoch = $6 AND heartbeat = $7 AND status = $8`,
 			me.Host, me.PID, me.lock, me.heartbeat, run.Seq, run.Epoch, run.Owner.heartbeat, run.stored)
 		if err == nil && claim.Definition != nil {
-			err = redefine(ctx, tx, run.Seq, *claim.Definition)
+			err = redefine(ctx, tx, run.Seq, *claim.Definition, claim.Again)
 		}
 		if err == nil && claim.Redrive != nil {
 			err = claim.Redrive.begin(ctx, tx, run)
@@ -120,9 +122,9 @@ func (s *Store) take(ctx context.Context, name, id string, change func(*sql.Tx, 
 	return s.hold(ctx, mine[0], lock), nil
 }
 
-func redefine(ctx context.Context, tx *sql.Tx, run int64, def Definition) error {
-	_, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET attempts = attempts + 1, version = $2, job_file = $3, work_dir = $4 WHERE seq = $1`,
-		run, def.Version, def.JobFile, def.WorkDir)
+func redefine(ctx context.Context, tx *sql.Tx, run int64, def Definition, again bool) error {
+	_, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET attempts = attempts + CASE WHEN $5 THEN 0 ELSE 1 END,
+		version = $2, job_file = $3, work_dir = $4 WHERE seq = $1`, run, def.Version, def.JobFile, def.WorkDir, again)
 	if err != nil || def.Steps == nil {
 		return err
 	}

@@ -40,13 +40,20 @@ func (s *Store) Forget(ctx context.Context, runs []Run) (forgotten int, err erro
 	err = s.write(ctx, "forget", func(tx *sql.Tx) error {
 		forgotten = 0
 		for _, run := range runs {
-			gone, err := changed(ctx, tx, `DELETE FROM tranche_runs WHERE seq = $1 AND epoch = $2`, run.Seq, run.Epoch)
+			same, err := changed(ctx, tx, `UPDATE tranche_runs SET epoch = epoch WHERE seq = $1 AND epoch = $2`, run.Seq, run.Epoch)
 			if err != nil {
 				return err
 			}
-			if gone {
-				forgotten++
+			if !same {
+				continue
 			}
+			if err := dropWaiting(ctx, tx, run.Seq); err != nil {
+				return err
+			}
+			if _, err := tx.ExecContext(ctx, `DELETE FROM tranche_runs WHERE seq = $1`, run.Seq); err != nil {
+				return err
+			}
+			forgotten++
 		}
 		return nil
 	})

@@ -95,7 +95,7 @@ func (s *Store) Stalled(ctx context.Context, job string, limit int) (runs []Run,
 	err = s.read(ctx, func(tx *sql.Tx) error {
 		runs = nil
 		// One at a time, each is a short walk down an index.
-		for _, status := range []Status{Interrupted, Stopped, Failed} {
+		for _, status := range []Status{Interrupted, Stopped, Failed, Waiting} {
 			found, err := selectBareRuns(ctx, tx, `WHERE job = $1 AND status = $2 ORDER BY seq DESC LIMIT $3`, job, status, limit)
 			if runs = append(runs, found...); err != nil {
 				return err

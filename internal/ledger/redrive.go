@@ -23,6 +23,10 @@ func (r *Redrive) begin(ctx context.Context, tx *sql.Tx, run Run) error {
 	if _, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET redrive = $2 WHERE seq = $1`, run.Seq, number); err != nil {
 		return err
 	}
+	// A record that a signal has failed must be able to wait for a new one.
+	if _, err := tx.ExecContext(ctx, `DELETE FROM tranche_members WHERE batch = $1 AND fail IS NOT NULL`, -run.Seq); err != nil {
+		return err
+	}
 	if r.Edits == nil {
 		_, err := tx.ExecContext(ctx, `UPDATE tranche_failures SET redrive = $2 WHERE run = $1`, run.Seq, number)
 		return err

@@ -24,6 +24,7 @@ const (
 	Skipped     Status = "skipped"
 	Queued      Status = "queued"
 	Running     Status = "running"
+	Waiting     Status = "waiting"
 	Stopped     Status = "stopped"
 	Interrupted Status = "interrupted"
 	Failed      Status = "failed"
@@ -140,7 +141,7 @@ func (s *Store) Runs(ctx context.Context, limit int) ([]Run, error) {
 	return s.runs(ctx, `ORDER BY seq DESC LIMIT $1`, limit)
 }
 
-const unfinished = `job = $1 AND params_sum = $2 AND status IN ('queued', 'running', 'interrupted', 'stopped', 'failed')`
+const unfinished = `job = $1 AND params_sum = $2 AND status IN ('queued', 'running', 'waiting', 'interrupted', 'stopped', 'failed')`
 
 // Unfinished returns the runs of this job and these parameters that can go on, newest first.
 func (s *Store) Unfinished(ctx context.Context, def Definition) ([]Run, error) {
@@ -206,17 +207,15 @@ func scanRun(rows *sql.Rows) (r Run, err error) {
 	if err != nil {
 		return r, err
 	}
-	r.stored, r.Started = r.Status, time.UnixMilli(started).UTC()
-	if ended != 0 {
-		r.Ended = time.UnixMilli(ended).UTC()
-	}
+	r.stored, r.Started, r.Ended = r.Status, time.UnixMilli(started).UTC(), timeOf(ended)
 	return r, json.Unmarshal(params, &r.Params)
 }
 
-// AskToStop asks the attempt that holds the run to stop at a checkpoint.
+// AskToStop asks the attempt that holds the run to stop at a checkpoint. A waiting run is stopped at once.
 func (s *Store) AskToStop(ctx context.Context, run Run) error {
 	return s.write(ctx, "stop", func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET stop_asked = TRUE WHERE seq = $1 AND epoch = $2`, run.Seq, run.Epoch)
+		_, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET stop_asked = TRUE, status = CASE WHEN status = 'waiting' THEN 'stopped' ELSE status END
+			WHERE seq = $1 AND epoch = $2`, run.Seq, run.Epoch)
 		return err
 	})
 }

@@ -26,10 +26,10 @@ type Step struct {
 func selectSteps(ctx context.Context, tx *sql.Tx, run Run) (steps []Step, _ error) {
 	scan := func(rows *sql.Rows) (s Step, err error) {
 		var output, totals []byte
-		var halted int64
+		var halted, released int64
 		err = rows.Scan(&s.Name, &s.Status, &s.Error, &s.Input, &output, &s.Calls, &s.Rounds,
-			&s.Read, &s.Written, &s.Filtered, &s.Failed, &s.Waiting, &halted, &totals)
-		if s.Add(Counts{Read: halted, Failed: halted}); err == nil && len(output) > 0 {
+			&s.Read, &s.Written, &s.Filtered, &s.Failed, &s.Waiting, &halted, &released, &totals)
+		if s.Add(Counts{Read: halted - released, Failed: halted, Waiting: -released}); err == nil && len(output) > 0 {
 			err = s.Output.UnmarshalBinary(output)
 			s.Output = mapTexts(s.Output, core.Revealer(run.Nonce).Replace)
 		}
@@ -37,7 +37,7 @@ func selectSteps(ctx context.Context, tx *sql.Tx, run Run) (steps []Step, _ erro
 	}
 	passes, err := collect(ctx, tx, scan, `SELECT s.name, s.status, s.error, s.input, s.output, s.calls, s.rounds,
 		coalesce(n_read, 0), coalesce(n_written, 0), coalesce(n_filtered, 0), coalesce(n_failed, 0), coalesce(n_waiting, 0),
-		CASE WHEN halted THEN 1 ELSE 0 END, totals
+		CASE WHEN halted THEN 1 ELSE 0 END, CASE WHEN halted AND entry <> '' THEN 1 ELSE 0 END, totals
 		FROM tranche_steps s LEFT JOIN tranche_checkpoints c ON c.run = s.run AND c.step = s.name
 		WHERE s.run = $1 ORDER BY s.place, s.name, c.part, c.pass`, run.Seq)
 	for _, pass := range passes {

@@ -22,6 +22,7 @@ type Dialect struct {
 	Goose goose.Dialect
 	// Serial and Bytes are the column types of a growing primary key and of binary data.
 	Serial, Bytes string
+	Bulk
 	// Exclusive runs migrate while no other process does.
 	Exclusive func(ctx context.Context, migrate func() error) error
 	// Lock makes transactions about the thing named $1 take turns. It is empty if all do anyway.
@@ -57,6 +58,8 @@ type Store struct {
 	db      *sql.DB
 	dialect Dialect
 	skew    atomic.Int64 // the ledger's clock less this process's, in milliseconds
+	// busySince and busyUntil bound the latest spell of calls to Yield, in this process's milliseconds.
+	busySince, busyUntil atomic.Int64
 }
 
 // Open brings db's schema up to date. It takes db over, and closes it on failure.
@@ -86,6 +89,25 @@ func (s *Store) setClock(ctx context.Context) error {
 	}
 	s.skew.Store(server - time.Now().UnixMilli())
 	return nil
+}
+
+// Yield is called before each of many long transactions. Where a writer locks the
+// whole ledger, it makes a pause each second, in which others that poll for the lock get it.
+func (s *Store) Yield(ctx context.Context) {
+	const spell, pause = 1000, 110 * time.Millisecond
+	if s.dialect.Lock != "" {
+		return
+	}
+	now := time.Now().UnixMilli()
+	if last := s.busyUntil.Swap(now); now-last > spell {
+		s.busySince.Store(now)
+	} else if now-s.busySince.Load() > spell {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+		s.busySince.Store(time.Now().UnixMilli())
+	}
 }
 
 // patience is how long an outage of the ledger is waited out.
@@ -140,7 +162,7 @@ func (s *Store) transact(ctx context.Context, opts *sql.TxOptions, do func(*sql.
 
 func (s *Store) explain(err error) error {
 	switch {
-	case err == nil, errors.Is(err, ErrLost), errors.Is(err, ErrChanged):
+	case err == nil, errors.Is(err, ErrLost), errors.Is(err, ErrChanged), errors.As(err, new(Refusal)):
 		return err
 	case s.dialect.Locked(err):
 		return fmt.Errorf("another process keeps the ledger locked; if it is paused, let it go on or kill it: %w", err)
@@ -164,6 +186,11 @@ func collect[T any](ctx context.Context, tx *sql.Tx, scan func(*sql.Rows) (T, er
 		all = append(all, v)
 	}
 	return all, rows.Err()
+}
+
+func scanOne[T any](rows *sql.Rows) (v T, err error) {
+	err = rows.Scan(&v)
+	return v, err
 }
 
 // changed runs a statement, and reports whether it found a row.

@@ -39,6 +39,7 @@ func Open(ctx context.Context, url string) (*tranche.Ledger, error) {
 		Goose:     goose.DialectPostgres,
 		Serial:    "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
 		Bytes:     "BYTEA",
+		Bulk:      bulk,
 		Exclusive: func(ctx context.Context, migrate func() error) error { return exclusively(ctx, db, migrate) },
 		Lock:      `SELECT pg_advisory_xact_lock(hashtext('tranche'), hashtext($1))`,
 		Clock:     `SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint`,
@@ -57,7 +58,9 @@ const mostConnections = 10
 
 // The timeout frees the run's row if its owner is paused within a transaction.
 // A write relies on seeing what the lock that it waited for was guarding.
-var settings = fmt.Sprintf(`SET idle_in_transaction_session_timeout = %d; SET default_transaction_isolation = 'read committed'; %s`,
+// A plan that was made while a table was empty must not be kept for when it is full.
+var settings = fmt.Sprintf(`SET idle_in_transaction_session_timeout = %d; SET default_transaction_isolation = 'read committed';
+	SET plan_cache_mode = force_custom_plan; SET jit = off; %s`,
 	ledger.Silence.Milliseconds(), pg.Durable(false))
 
 func exclusively(ctx context.Context, db *sql.DB, do func() error) error {

@@ -53,6 +53,7 @@ func open(ctx context.Context, path string) (*tranche.Ledger, error) {
 		Goose:  goose.DialectSQLite3,
 		Serial: "INTEGER PRIMARY KEY AUTOINCREMENT",
 		Bytes:  "BLOB",
+		Bulk:   bulk,
 		Exclusive: func(ctx context.Context, migrate func() error) error {
 			return exclusively(ctx, locks, func() error {
 				// The mode is kept in the file, and changing it waits for no one.

@@ -60,7 +60,9 @@ CREATE TABLE tranche_checkpoints (
     n_failed   BIGINT NOT NULL,
     n_waiting  BIGINT NOT NULL,
     totals   {bytes},
-    halted   BOOLEAN NOT NULL,           -- the record after the cursor failed and stopped the step
+    entry    TEXT NOT NULL,              -- the await that released the last chunk, if one did
+    halted   BOOLEAN NOT NULL,           -- the next record from there failed and stopped the step
+    halted_at BIGINT NOT NULL,           -- its place
     refusals TEXT NOT NULL,              -- a JSON object of how often each node has refused that record
     PRIMARY KEY (run, step, part, pass)
 );
@@ -72,6 +74,7 @@ CREATE TABLE tranche_journal (
     pass    BIGINT NOT NULL,
     start   BIGINT NOT NULL,
     records BIGINT NOT NULL,
+    node    TEXT NOT NULL,               -- the await that released them, if one did
     entry   {bytes},
     PRIMARY KEY (run, step, part, pass, start)
 );
@@ -134,4 +137,79 @@ CREATE TABLE tranche_permits (
     until   BIGINT NOT NULL,             -- when their last request ended, or will have at the latest
     expires BIGINT NOT NULL,             -- under the window of the one who took them
     PRIMARY KEY (rate, id)
+);
+
+-- The counts follow from the members' rows, and change only while this row is locked.
+CREATE TABLE tranche_batches (
+    seq       {serial},
+    id        TEXT NOT NULL UNIQUE,
+    nonce     TEXT NOT NULL,
+    status    TEXT NOT NULL,
+    expect    BIGINT NOT NULL,           -- 0 if no number was given
+    sealed    BOOLEAN NOT NULL,
+    members   BIGINT NOT NULL,
+    succeeded BIGINT NOT NULL,
+    failed    BIGINT NOT NULL,
+    opened    BIGINT NOT NULL,
+    deadline  BIGINT NOT NULL,           -- 0 for none
+    ended     BIGINT NOT NULL,
+    notify    TEXT NOT NULL,
+    owed      BOOLEAN NOT NULL,          -- it has ended, and its notice is not delivered
+    courier_host TEXT NOT NULL DEFAULT '', -- the process that last set out to deliver that
+    courier_lock TEXT NOT NULL DEFAULT '',
+    courier_time BIGINT NOT NULL DEFAULT 0
+);
+
+CREATE INDEX tranche_batches_owed ON tranche_batches (seq) WHERE owed;
+CREATE INDEX tranche_batches_due ON tranche_batches (deadline) WHERE status = 'open' AND deadline > 0;
+
+-- This table, tranche_parked and tranche_released have no foreign keys, which would double the cost of a row.
+CREATE TABLE tranche_members (
+    batch     BIGINT NOT NULL,           -- for a run's signals, its seq with a minus sign
+    key       {bytes} NOT NULL,
+    signalled BOOLEAN NOT NULL,
+    data      {bytes},
+    fail      {bytes},                   -- the reason, if the signal was of a failure
+    PRIMARY KEY (batch, key)
+);
+
+-- One await stage in one pass. It changes only while the run's row is locked.
+CREATE TABLE tranche_awaits (
+    seq      {serial},
+    run      BIGINT NOT NULL REFERENCES tranche_runs ON DELETE CASCADE,
+    step     TEXT NOT NULL,
+    part     BIGINT NOT NULL,
+    pass     BIGINT NOT NULL,
+    node     TEXT NOT NULL,
+    timeout  BIGINT NOT NULL,            -- 0 for none
+    parked   BIGINT NOT NULL DEFAULT 0,  -- the last number given to a record
+    expired  BIGINT NOT NULL DEFAULT 0,  -- the time is up for the records up to this number
+    oldest   BIGINT NOT NULL DEFAULT 0,  -- none of the others was parked before this; 0 if there is none
+    released BIGINT NOT NULL DEFAULT 0,  -- the last turn given
+    taken    BIGINT NOT NULL DEFAULT 0,  -- the last turn that the checkpoint has passed
+    UNIQUE (run, step, part, pass, node)
+);
+
+-- A waiting record has a row for each key that it waits for.
+CREATE TABLE tranche_parked (
+    await  BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    sub    BIGINT NOT NULL,
+    keys   BIGINT NOT NULL,
+    run    BIGINT NOT NULL,
+    since  BIGINT NOT NULL,
+    key    {bytes} NOT NULL,
+    record {bytes},                      -- in the first row
+    PRIMARY KEY (await, number, sub)
+);
+
+CREATE INDEX tranche_parked_by_key ON tranche_parked (run, key);
+
+-- The waiting records that may go on, in the order in which they will.
+CREATE TABLE tranche_released (
+    await  BIGINT NOT NULL,
+    turn   BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    late   {bytes},                      -- a key that was not signalled in time
+    PRIMARY KEY (await, turn)
 );

@@ -135,6 +135,19 @@ func (f *Fields) Rename(from, to []option.Name) {
 	})
 }
 
+// Store notes that the record goes into the ledger as it is, where no secret may.
+func (f *Fields) Store(at option.Position) {
+	secret := slices.Clone(f.Secret)
+	f.then(func(w *walk, _ bool) {
+		for _, name := range secret {
+			if slices.Contains(w.names, name) {
+				w.mistakes = append(w.mistakes, option.Mistake{Position: at, Message: fmt.Sprintf(
+					"the ledger keeps a waiting record, and its field %q comes from env; drop it before the await, or set it after", name)})
+			}
+		}
+	})
+}
+
 // Anything notes that a stage may add fields that are not known.
 func (f *Fields) Anything() { f.then(func(w *walk, _ bool) { w.open, w.gone = true, nil }) }
 

@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/format/jsonl"
+)
+
+// takesKeys accepts an id and at least one key.
+func takesKeys(cmd *cobra.Command, args []string) error {
+	if len(args) < 2 {
+		return fmt.Errorf("%s takes an id and at least one key, or - to read the keys from standard input", cmd.Name())
+	}
+	return nil
+}
+
+func (a *app) signalCommand() *cobra.Command {
+	var data string
+	var model tranche.Signal
+	cmd := &cobra.Command{
+		Use: "signal ID KEY…", Short: "Record that items of a run or a batch are done",
+		Long: `Record that items of a run or a batch are done. The first signal for a key wins.
+With - for a key, the keys come from standard input, one a line.
+
+A run's records go on under "run --wait", or with the next "run" or "resume".`,
+		Example: "  tranche signal shipment-7 bike-1 bike-2\n  tranche signal 01JF3 4711 --data '{\"by\": \"ada\"}'\n  tranche signal 01JF3 - < keys.txt",
+		Args:    takesKeys,
+	}
+	cmd.Flags().StringVar(&data, "data", "", "the `JSON` value that an await keeps")
+	cmd.Flags().StringVar(&model.Fail, "fail", "", "say that the items have failed, for this `REASON`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if cmd.Flags().Changed("data") {
+			if model.Data, err = jsonl.ParseValue(data); err != nil {
+				return usage("--data is not JSON: %w", err)
+			}
+		}
+		if cmd.Flags().Changed("fail") && model.Fail == "" {
+			return usage("--fail needs a reason")
+		}
+		return a.withEngine(cmd.Context(), false, func(e *tranche.Engine) error {
+			var sum tranche.Signalled
+			err := eachKeys(args[1:], func(keys []string) error {
+				signals := make([]tranche.Signal, len(keys))
+				for i, key := range keys {
+					signals[i], signals[i].Key = model, key
+				}
+				part, err := e.Signal(cmd.Context(), args[0], signals...)
+				sum = tranche.Signalled{Recorded: sum.Recorded + part.Recorded, Repeated: sum.Repeated + part.Repeated, Ignored: sum.Ignored + part.Ignored, Batch: part.Batch}
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			return a.printSignalled(sum)
+		})
+	}
+	return cmd
+}
+
+func (a *app) printSignalled(s tranche.Signalled) error {
+	if a.json {
+		return printJSON(a.stdout, s)
+	}
+	text := humanize.Comma(int64(s.Recorded)) + " recorded"
+	if s.Repeated > 0 {
+		text += fmt.Sprintf(", %s signalled before", humanize.Comma(int64(s.Repeated)))
+	}
+	if s.Ignored > 0 {
+		why := "too late, or for no member of the sealed batch"
+		if s.Batch == nil {
+			why = "the run was abandoned"
+		}
+		text += fmt.Sprintf(", %s ignored: %s", humanize.Comma(int64(s.Ignored)), why)
+	}
+	if _, err := fmt.Fprintln(a.stdout, text); err != nil || s.Batch == nil {
+		return err
+	}
+	return a.printBatch(*s.Batch)
+}
+
+func (a *app) missingCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "missing ID", Short: "Print the keys that a run or a batch still waits for", Args: takes("the id of a run or a batch"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withEngine(cmd.Context(), false, func(e *tranche.Engine) error {
+				return printAll(a.stdout, e.Missing(cmd.Context(), args[0]), func(out io.Writer, key string) error {
+					if a.json {
+						return printJSON(out, key)
+					}
+					_, err := fmt.Fprintln(out, key)
+					return err
+				})
+			})
+		},
+	}
+}
+
+// printAll shows items up to the first error.
+func printAll[T any](w io.Writer, items iter.Seq2[T, error], show func(io.Writer, T) error) error {
+	out := bufio.NewWriter(w)
+	for item, err := range items {
+		if err == nil {
+			err = show(out, item)
+		}
+		if err != nil {
+			return errors.Join(err, out.Flush())
+		}
+	}
+	return out.Flush()
+}

@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/record"
+)
+
+// ErrWaiting means that all that is left of a pass are records that wait for their signals.
+var ErrWaiting = errors.New("records are waiting for their signals")
+
+// Look is the time between two looks at whether waiting records may go on.
+const Look = 100 * time.Millisecond
+
+// releases reads a pass's waiting records as their turns come. Their cuts go between those of
+// the source, under the same checkpoint, so both reach the same files and share one budget.
+type releases struct {
+	pass *pass
+	// awaits are in the plan's order, as they were seen when looked. Cut has the last turn of each that is in a cut.
+	awaits []ledger.Await
+	looked time.Time
+	cut    map[string]int64
+	// drained is set once the source has no more.
+	drained bool
+}
+
+func (p *pass) openReleases(ctx context.Context) error {
+	r := &releases{pass: p, cut: map[string]int64{}, drained: p.at.Phase == ledger.Releasing}
+	if !r.drained && p.at.Counts.Waiting == 0 && !slices.ContainsFunc(p.plan.Nodes, Node.awaits) {
+		return nil
+	}
+	for _, node := range p.plan.Nodes {
+		if node.awaits() {
+			if err := p.Attempt.SetTimeout(ctx, p.Pass, node.Name, *node.timeout); err != nil {
+				return err
+			}
+		}
+	}
+	err := r.look()
+	for _, w := range r.awaits {
+		if r.cut[w.Node] = w.Taken; w.Waiting() > 0 && r.place(w) < 0 {
+			return fmt.Errorf("records are waiting at %s, and the step no longer has an await of that name; put it back, or start again with --new", w.Node)
+		}
+	}
+	p.releases = r
+	return err
+}
+
+func (r *releases) place(w ledger.Await) int {
+	return slices.IndexFunc(r.pass.plan.Nodes, func(n Node) bool { return n.Name == w.Node && n.awaits() })
+}
+
+func (r *releases) look() error {
+	all, err := r.pass.Store.Awaits(r.pass.ledgerCtx, r.pass.Attempt.Run)
+	r.awaits, r.looked = slices.DeleteFunc(all, func(w ledger.Await) bool { return w.Pass != r.pass.Pass }), time.Now()
+	slices.SortFunc(r.awaits, func(a, b ledger.Await) int { return r.place(a) - r.place(b) })
+	return err
+}
+
+func (r *releases) ready(w ledger.Await) bool { return w.Released > r.cut[w.Node] }
+
+// choose returns the await that the next cut comes from, "" for the source, or [io.EOF] if nothing can go on.
+func (r *releases) choose(ctx context.Context, position int64) (node string, _ error) {
+	p := r.pass
+	// An attempt goes on where the last one was, whose next record may have halted it or been sent in part.
+	if entry := p.began.Entry; position == p.began.Records && (entry == "" && !r.drained ||
+		slices.ContainsFunc(r.awaits, func(w ledger.Await) bool { return w.Node == entry && r.ready(w) })) {
+		return entry, nil
+	}
+	for looks := 0; ; looks++ {
+		for _, w := range slices.Backward(r.awaits) {
+			if r.ready(w) {
+				return w.Node, nil
+			}
+		}
+		switch {
+		case !r.drained && (looks > 0 || !p.lockstep && time.Since(r.looked) < Look):
+			return "", nil
+		case looks == 2:
+			return "", io.EOF
+		case looks == 1:
+			// The open chunks may park records whose signals have come.
+			if err := p.window.drain(ctx); err != nil {
+				return "", err
+			}
+			if err := p.commits.flush(p.ledgerCtx); err != nil {
+				return "", err
+			}
+		}
+		if err := r.look(); err != nil {
+			return "", err
+		}
+	}
+}
+
+// none returns a cut without records that leaves the cursor alone.
+func (r *releases) none() *Cut {
+	return &Cut{Records: r.pass.plan.Source.Revive(r.pass.ledgerCtx, nil)}
+}
+
+// end returns the cut that tells the checkpoint that the source need not be opened again.
+func (r *releases) end() *Cut {
+	cut := r.none()
+	cut.last, r.drained = true, true
+	return cut
+}
+
+// next cuts an await's released records. Their chunk has no rows before that await, which then brings theirs.
+func (r *releases) next(node string, limit int) (*Cut, error) {
+	p := r.pass
+	i := slices.IndexFunc(r.awaits, func(w ledger.Await) bool { return w.Node == node })
+	page, err := p.Store.Released(p.ledgerCtx, r.awaits[i], r.cut[node], limit)
+	if err != nil {
+		return nil, err
+	}
+	cut := r.none()
+	for _, released := range page {
+		parked, read, err := parseParking(released)
+		if err != nil {
+			return nil, err
+		}
+		// As in the first reading, no cut spans two documents, whose envelopes may differ.
+		if read.Step = p.Pass.Step; len(cut.earlier) > 0 && read.Layout != nil && read.File != cut.earlier[0].File {
+			break
+		}
+		cut.released, cut.earlier, cut.Size = append(cut.released, parked), append(cut.earlier, read), cut.Size+4*len(released.Record)
+	}
+	if len(page) == 0 {
+		return nil, fmt.Errorf("the ledger has lost the records that were released at %s", node)
+	}
+	noRows := cut.decode
+	cut.entry, cut.len = node, len(cut.released)
+	cut.asRead = func(int) []byte { return nil } // earlier has them
+	cut.Origin = func(i int) Origin { return Origin{File: cut.earlier[i].File, Line: cut.earlier[i].Line} }
+	cut.decode = func(c *chunk) error { return errors.Join(r.findOrigins(cut), noRows(c)) }
+	r.cut[node] += int64(cut.len)
+	return cut, nil
+}
+
+// findOrigins has the source revive the records of a document, so that they can go back into its envelope.
+func (r *releases) findOrigins(cut *Cut) error {
+	if cut.earlier[0].Layout == nil {
+		return nil
+	}
+	revived := &chunk{cut: cut, slots: make([]slot, cut.len)}
+	if err := r.pass.plan.Source.Revive(r.pass.ledgerCtx, cut.earlier).decode(revived); err != nil {
+		return err
+	}
+	for row, at := range revived.rows.places() {
+		if fields, ok := revived.rows.value(row).(*record.Record); ok {
+			cut.released[at.record].origin = fields.Origin()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+)
+
+// ErrUnderWay means that another live process is delivering a notice.
+var ErrUnderWay = errors.New("another process is delivering it")
+
+// Unsettled returns some batches that owe a notice, or will once their deadline is seen to have passed.
+// Those come first whose delivery was tried longest ago, so that none is kept back for good by others that fail.
+func (s *Store) Unsettled(ctx context.Context, limit int) ([]Batch, error) {
+	return s.batches(ctx, `WHERE seq IN (SELECT seq FROM tranche_batches WHERE owed
+		UNION ALL SELECT seq FROM tranche_batches WHERE status = 'open' AND deadline > 0 AND deadline <= $1 AND notify <> '')
+		ORDER BY courier_time, seq LIMIT $2`, s.now(ctx), limit)
+}
+
+// Deliver calls send if the batch owes its notice, and notes that it no longer does unless send fails.
+// It keeps other processes from doing the same for as long as this one lives, but for [Silence] at most.
+func (s *Store) Deliver(ctx context.Context, seen Batch, send func(Batch) error) (Batch, error) {
+	me, lock, err := s.newOwner()
+	if err != nil {
+		return seen, err
+	}
+	defer s.removeLock(me)
+	defer func() { _ = lock.Close() }() // closing frees the lock, whatever it reports
+	var before Owner
+	b, err := s.changeBatch(ctx, "courier", seen.ID, func(_ *sql.Tx, b *Batch) error {
+		if before = b.courier; b.Owed && (b.courier.lock == "" || s.judge(ctx, b.courier) == dead) {
+			b.courier, b.courier.heartbeat = me, s.now(ctx)
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return seen, err
+	case !b.Owed:
+		return b, nil
+	case b.courier.lock != me.lock:
+		return b, ErrUnderWay
+	case before.lock != me.lock:
+		s.removeLock(before)
+	}
+	failure := send(b)
+	after, err := s.changeBatch(context.WithoutCancel(ctx), "delivered", seen.ID, func(_ *sql.Tx, now *Batch) error {
+		if now.courier.lock == me.lock {
+			now.courier.lock = ""
+		}
+		now.Owed = now.Owed && (failure != nil || now.Nonce != b.Nonce)
+		return nil
+	})
+	if err != nil {
+		return b, errors.Join(failure, err)
+	}
+	return after, failure
+}
+
+// Key returns the name of the batch's ending. No other batch has it, even one with the same id.
+func (b *Batch) Key() string { return Run{Nonce: b.Nonce}.Key("ending") }

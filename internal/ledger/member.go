@@ -1,0 +1,121 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// longestKey keeps a key within what PostgreSQL can index.
+const longestKey = 1000
+
+// CheckKey says why text cannot be a member's key.
+func CheckKey(key string) error {
+	switch {
+	case key == "":
+		return errors.New("a key cannot be empty")
+	case len(key) > longestKey:
+		return fmt.Errorf("the key %.40q… is longer than %d bytes", key, longestKey)
+	case !utf8.ValidString(key) || strings.ContainsFunc(key, unicode.IsControl):
+		return fmt.Errorf("the key %.60q has a control character, or is not UTF-8", key)
+	}
+	return nil
+}
+
+// Member is a key with what has been signalled of it.
+type Member struct {
+	Key       string
+	Signalled bool
+	// Data is in the binary form of package record, or nil. Fail is the reason of a failure, or "".
+	Data []byte
+	Fail string
+}
+
+func keysOf(members []Member) Column {
+	keys := Column{Name: "key", Bytes: make([][]byte, len(members))}
+	for i, m := range members {
+		keys.Bytes[i] = []byte(m.Key)
+	}
+	return keys
+}
+
+// known returns, for each of these keys that the batch has, whether it has signalled.
+func (s *Store) known(ctx context.Context, tx *sql.Tx, batch int64, members []Member) (map[string]bool, error) {
+	signalled := make(map[string]bool, len(members))
+	table, args := s.dialect.Rows([]any{batch}, keysOf(members))
+	_, err := collect(ctx, tx, func(rows *sql.Rows) (none struct{}, err error) {
+		var key string
+		var has bool
+		err = rows.Scan(&key, &has)
+		signalled[key] = has
+		return none, err
+	}, `SELECT m.key, m.signalled FROM `+table+s.dialect.Probe("tranche_members", "m", "m.batch = $1 AND m.key = k.key", false), args...)
+	return signalled, err
+}
+
+// putMembers adds members that have all signalled, or none of which has. If some are there already, replace must be set.
+func (s *Store) putMembers(ctx context.Context, tx *sql.Tx, batch int64, members []Member, replace bool) error {
+	if len(members) == 0 {
+		return nil
+	}
+	data, fail := Column{Name: "data", Bytes: make([][]byte, len(members))}, Column{Name: "fail", Bytes: make([][]byte, len(members))}
+	for i, m := range members {
+		if data.Bytes[i] = m.Data; m.Fail != "" {
+			fail.Bytes[i] = []byte(storable(m.Fail))
+		}
+	}
+	table, args := s.dialect.Rows([]any{batch, members[0].Signalled}, keysOf(members), data, fail)
+	statement := `INSERT INTO tranche_members (batch, signalled, key, data, fail) SELECT $1, $2, k.key, k.data, k.fail FROM ` + table
+	if replace {
+		statement += ` WHERE TRUE ON CONFLICT (batch, key) DO UPDATE SET signalled = excluded.signalled, data = excluded.data, fail = excluded.fail`
+	}
+	_, err := tx.ExecContext(ctx, statement, args...)
+	return err
+}
+
+// Add makes these keys members of a batch. One that is a member already stays as it is.
+func (s *Store) Add(ctx context.Context, id string, members []Member) (Batch, error) {
+	return s.changeBatch(ctx, "add", id, func(tx *sql.Tx, b *Batch) error {
+		known, err := s.known(ctx, tx, b.Seq, members)
+		if err != nil {
+			return err
+		}
+		var added []Member
+		for _, m := range members {
+			if _, has := known[m.Key]; !has {
+				known[m.Key], added = false, append(added, m)
+			}
+		}
+		switch {
+		case added != nil && b.Status != Opened:
+			return Refusal{fmt.Errorf("batch %s has %s, so %q cannot be added; open another", id, b.Status, added[0].Key)}
+		case added != nil && b.Sealed:
+			return Refusal{fmt.Errorf("batch %s is sealed, so %q cannot be added; open another", id, added[0].Key)}
+		}
+		b.Members += int64(len(added))
+		return s.putMembers(ctx, tx, b.Seq, added, false)
+	})
+}
+
+// Members returns a page of a batch's members, the pending ones or the others, in the byte order of their keys. Only an empty page is the end.
+func (s *Store) Members(ctx context.Context, b Batch, pending bool, after string, limit int) (page []Member, err error) {
+	scan := func(rows *sql.Rows) (m Member, err error) {
+		var fail []byte
+		err = rows.Scan(&m.Key, &m.Signalled, &m.Data, &fail)
+		m.Fail = string(fail)
+		return m, err
+	}
+	err = s.read(ctx, func(tx *sql.Tx) error {
+		page, err = collect(ctx, tx, scan, `SELECT key, signalled, data, fail FROM tranche_members
+			WHERE batch = $1 AND key > $2 AND signalled <> $3 ORDER BY key LIMIT $4`, b.Seq, afterKey(after), pending, limit)
+		return err
+	})
+	return page, err
+}
+
+// afterKey is never empty, which a driver may take for null. No key holds a zero.
+func afterKey(key string) []byte { return append([]byte(key), 0) }

@@ -1,0 +1,65 @@
+package jobfile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+	"github.com/tranche/tranche/record"
+)
+
+type await struct {
+	key     *expression.Expression
+	timeout time.Duration
+	into    string
+}
+
+var awaitKeys = option.Section[await]{Title: "The stage `await`", Keys: []option.Key[await]{
+	option.Of("key", option.Expression(option.Record), "The key, as text, whose signal the record waits for.", func(a *await, e *expression.Expression) { a.key = e }).Required(),
+	option.Of("timeout", option.Duration, "Fails a record that has waited so long. Default: none.", func(a *await, d time.Duration) { a.timeout = d }),
+	option.Of("into", option.FieldName, "The field that keeps the signal's data.", func(a *await, name option.Name) { a.into = name.Text }),
+}}
+
+func awaitStage(e *stageEntry, n option.Node) part.Stage {
+	var a await
+	given := awaitKeys.Read(n, &a)
+	if a.key != nil && a.key.Secret {
+		given["key"].Mistake("the ledger keeps the key, so it cannot come from env")
+	}
+	if given.Has("timeout") && a.timeout == 0 {
+		given["timeout"].Mistake("no signal can come within no time; leave timeout out to wait without a limit")
+	}
+	e.fields.Store(n.At(0))
+	waits := tranche.Await[*record.Record]{Key: a.keyOf, Timeout: a.timeout}
+	if a.into != "" {
+		e.fields.Set(a.into)
+		waits.Then = func(_ context.Context, r *record.Record, data record.Value) (*record.Record, error) {
+			r.Set(a.into, data)
+			return r, nil
+		}
+	}
+	return func(f part.Flow, name string, opts ...tranche.Option) part.Flow {
+		if e.failed {
+			n.Mistake("a failed record cannot wait; leave accept out")
+		}
+		return f.Await(name, waits, opts...)
+	}
+}
+
+func (a await) keyOf(ctx context.Context, r *record.Record) (string, error) {
+	v, err := a.key.Eval(ctx, r)
+	switch kind := v.Kind(); {
+	case err != nil:
+		return "", part.Blame(err)
+	case kind == record.KindNull:
+		return "", tranche.Reject(errors.New("the key to wait for is null"))
+	case kind == record.KindList || kind == record.KindRecord:
+		return "", tranche.Reject(fmt.Errorf("the key to wait for is a %s; split the record to wait for several", kind))
+	}
+	return v.String(), nil
+}

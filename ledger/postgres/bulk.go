@@ -1,0 +1,32 @@
+package postgres
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+var bulk = ledger.Bulk{
+	Rows: func(args []any, columns ...ledger.Column) (string, []any) {
+		var arrays, names []string
+		for _, c := range columns {
+			kind, values := "bytea", any(c.Bytes)
+			if c.Ints != nil {
+				kind, values = "bigint", c.Ints
+			}
+			args, names = append(args, values), append(names, c.Name)
+			arrays = append(arrays, fmt.Sprintf("$%d::%s[]", len(args), kind))
+		}
+		return fmt.Sprintf("unnest(%s) WITH ORDINALITY AS k(%s, n)", strings.Join(arrays, ", "), strings.Join(names, ", ")), args
+	},
+	// OFFSET keeps the planner from making another kind of join of it.
+	Probe: func(table, alias, on string, optional bool) string {
+		kind := "INNER"
+		if optional {
+			kind = "LEFT"
+		}
+		return fmt.Sprintf(" %s JOIN LATERAL (SELECT ctid AS rowid, * FROM %s %s WHERE %s OFFSET 0) %[3]s ON TRUE", kind, table, alias, on)
+	},
+	Among: func(query string) string { return "ctid = ANY (ARRAY (" + query + "))" },
+}
