@@ -111,14 +111,17 @@ func TestAStopWaitsForACallThatIsThrottled(t *testing.T) {
 			stop()
 			return tranche.RetryAfter(50*time.Millisecond, errors.New("slow down"))
 		}
+		if numbers[0] > 3 {
+			<-ctx.Done()
+		}
 		return nil
 	}}
 	call := func(ctx context.Context, n int) (int, error) { return n, r.take(ctx, []int{n}) }
-	step := tranche.Map(f.numbers(50), "call", call, tranche.Effectful(), tranche.Concurrency(4)).Step("s")
+	step := tranche.Map(f.numbers(5000), "call", call, tranche.Effectful(), tranche.Concurrency(4)).Step("s")
 	if _, err := f.Engine.Run(ctx, jobOf(step), nil); !errors.Is(err, tranche.ErrStopped) {
 		t.Fatal(err)
 	}
-	if _, err := f.run(step); err != nil || r.repeats > 0 || len(r.taken) != 50 {
+	if _, err := f.run(step); err != nil || r.repeats > 0 || len(r.taken) != 5000 {
 		t.Fatalf("%d taken, %d repeats: %v", len(r.taken), r.repeats, err)
 	}
 }
