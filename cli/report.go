@@ -143,8 +143,11 @@ func (a *app) nextCommands(r tranche.Report) (rows [][]string) {
 	}
 	switch r.Status {
 	case tranche.Completed:
-		if r.Failed > 0 {
+		if slices.ContainsFunc(r.Steps, func(s tranche.StepReport) bool { return s.Status == tranche.Completed && s.Failed > 0 }) {
 			add("to try them again", "redrive")
+		}
+		if slices.ContainsFunc(r.Steps, func(s tranche.StepReport) bool { return s.Status == tranche.Failed }) {
+			rows = append(rows, []string{"to try a failed step again:", "start a new run, with --new or another --id"})
 		}
 		if r.Undelivered > 0 {
 			add("to call finally again", "resume")

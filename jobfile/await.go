@@ -34,7 +34,7 @@ func awaitStage(e *stageEntry, n option.Node) part.Stage {
 	if given.Has("timeout") && a.timeout == 0 {
 		given["timeout"].Mistake("no signal can come within no time; leave timeout out to wait without a limit")
 	}
-	e.fields.Store(n.At(0))
+	e.fields.Store(n.Position())
 	waits := tranche.Await[*record.Record]{Key: a.keyOf, Timeout: a.timeout}
 	if a.into != "" {
 		e.fields.Set(a.into)

@@ -130,6 +130,9 @@ func fileSource(n option.Node, fields *part.Fields) part.Source {
 func fileSink(n option.Node, fields *part.Fields) part.Sink {
 	var o fileOptions
 	path := o.read(fileSinkKeys, n, format.Options.CheckWrite)
+	if path != "" {
+		fields.Files = append(fields.Files, option.Name{Text: path, At: n.Position()})
+	}
 	for _, column := range o.columns {
 		fields.Use(column)
 	}

@@ -2,6 +2,7 @@ package jobfile
 
 import (
 	"context"
+	"path/filepath"
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/expression"
@@ -11,11 +12,15 @@ import (
 
 const takesNeeds = "a list of steps' names"
 
-// outline reads only the steps' names and needs, so that each step can be told which others it may ask about.
+// outline reads only the steps' names, needs and totals, so that each step can be told which others it may ask about.
 func (c *compiler) outline(steps []option.Node) {
 	needs, places := make([][]string, len(steps)), make([][]option.Node, len(steps))
+	c.names.totals = map[string][]string{}
 	for i, step := range steps {
-		c.names.steps = append(c.names.steps, step.Peek("name").Written())
+		name := step.Peek("name").Written()
+		if c.names.steps = append(c.names.steps, name); step.Peek("read").Keys() != nil {
+			c.names.totals[name] = step.Peek("totals").Keys()
+		}
 		list := step.Peek("needs")
 		switch {
 		case list.IsList():
@@ -49,6 +54,7 @@ var flowKeys = []option.Key[stepReader]{
 		case "always":
 			s.with(tranche.Always())
 		}
+		s.onFailure = on == "failure"
 	}),
 	option.Of("continue_on_error", option.Bool, "Lets the run, and the steps that need this one, go on if it fails.", func(s *stepReader, goOn bool) {
 		if goOn {
@@ -68,5 +74,31 @@ func (s *stepReader) readNeeds(n option.Node) {
 		s.with(tranche.Needs(needs...))
 	} else {
 		n.Wrong(takesNeeds + ", or [] for none")
+	}
+}
+
+// output is a file that a step writes whenever it runs.
+type output struct {
+	step int
+	path string
+}
+
+// checkFlow finds a step that can never run, and one that would replace what another is writing.
+func (s *stepReader) checkFlow(given option.Given) {
+	here := s.names.current
+	if s.onFailure && len(s.names.graph[here]) == 0 {
+		given["run_on"].Mistake("this step needs no other, so no failure can make it run; give it needs")
+	}
+	if given.Has("if") || s.onFailure {
+		return
+	}
+	for _, file := range s.fields.Files {
+		path := filepath.Clean(file.Text)
+		for _, other := range s.outputs {
+			if g := s.names.graph; other.path == path && other.step != here && !g.Precedes(other.step, here) && !g.Precedes(here, other.step) {
+				s.doc.Add(file.At, "the step %s writes %s at the same time, and one would replace the other; give each its own file", s.names.steps[other.step], path)
+			}
+		}
+		s.outputs = append(s.outputs, output{here, path})
 	}
 }

@@ -19,7 +19,8 @@ type compiler struct {
 	names      *names
 	job        tranche.Job
 	// needs has each step's, or nil for the one before it.
-	needs [][]string
+	needs   [][]string
+	outputs []output
 }
 
 func (f *File) compile(given map[string]string, lenient bool) (*compiler, error) {

@@ -23,6 +23,8 @@ type names struct {
 	doc    *option.Document
 	params params
 	steps  []string
+	// totals has the names of those of each step that reads.
+	totals map[string][]string
 	graph  flow.Graph
 	// current is the place of the step that is being read, which fields follows. It is past the last for finally.
 	current int
@@ -42,9 +44,9 @@ func (n *names) Scope(level option.Level) expression.Scope {
 		scope.Now = func(ctx context.Context) time.Time { return tranche.RunOf(ctx).Started }
 		scope.Variables = append(scope.Variables,
 			expression.Variable{Name: "run", Members: []string{"id", "job", "started", "scheduled"}, Member: run},
-			expression.Variable{Name: "steps", Members: n.steps, Fields: stepShape.Names(), Member: step})
+			expression.Variable{Name: "steps", Members: n.steps, Fields: n.fieldsOfStep, Words: statuses, Member: step})
 		if n.current > 0 && n.current == len(n.steps) {
-			scope.Variables = append(scope.Variables, expression.Variable{Name: "report", Members: reportNames, Member: report})
+			scope.Variables = append(scope.Variables, expression.Variable{Name: "report", Members: reportNames, Words: statuses, Member: report})
 		}
 	}
 	if level >= option.Record {
@@ -111,6 +113,19 @@ func run(ctx context.Context, name string) (record.Value, error) {
 }
 
 var stepShape, _ = record.NewShape("status", "error", "read", "written", "filtered", "failed", "waiting", "totals", "output")
+
+var statuses = map[string][]string{"status": {"completed", "failed", "skipped", "pending", "running", "waiting", "stopped"}}
+
+func (n *names) fieldsOfStep(path []string) ([]string, bool) {
+	if len(path) == 0 {
+		return nil, false
+	}
+	if len(path) > 1 {
+		return n.totals[path[0]], len(path) == 2 && path[1] == "totals" && slices.Contains(n.steps, path[0])
+	}
+	_, reads := n.totals[path[0]]
+	return slices.DeleteFunc(slices.Clone(stepShape.Names()), func(name string) bool { return reads && name == "output" }), true
+}
 
 func stepRecord(s tranche.StepReport) *record.Record {
 	var cause record.Value

@@ -15,11 +15,12 @@ import (
 // stepReader gathers one step.
 type stepReader struct {
 	*compiler
-	name   option.Name
-	fields *part.Fields
-	flow   part.Flow
-	task   part.Task
-	totals []string
+	name      option.Name
+	fields    *part.Fields
+	flow      part.Flow
+	task      part.Task
+	totals    []string
+	onFailure bool
 	// kinds lists the keys that say what the step is, of which it must have one.
 	kinds   []string
 	options []tranche.StepOption
@@ -37,6 +38,7 @@ func (c *compiler) readStep(n option.Node) tranche.Step {
 	if name := s.name.Text; name != "" && slices.Index(c.names.steps, name) < c.names.current {
 		c.doc.Add(s.name.At, "there is a step named %q already", name)
 	}
+	s.checkFlow(given)
 	if s.checkKind(n, given, "read"); len(s.kinds) == 1 && !given.Has("read") {
 		for _, key := range recordKeys {
 			given.Needs(key.Name, "read")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/child"
@@ -45,7 +46,12 @@ func Task(c Command) func(context.Context) (record.Value, error) {
 		}()
 		defer context.AfterFunc(ctx, func() { _ = p.End(0) })()
 		printed := new(tail)
-		_, _ = io.Copy(printed, p.Out) // it fails only once the program has been killed
+		go func() {
+			// What has left the program's process group may keep the pipe open for good.
+			<-p.Ended()
+			_ = p.Out.SetReadDeadline(time.Now().Add(time.Second))
+		}()
+		_, _ = io.Copy(printed, p.Out) // it fails only once the program has ended
 		<-p.Ended()
 		if err := p.End(0); err != nil {
 			return record.Value{}, fmt.Errorf("%s: %w", argv[0], errors.Join(context.Cause(ctx), err))

@@ -51,7 +51,9 @@ func (s store) Open(ctx context.Context, w tranche.Writing) (_ tranche.Session, 
 // fence raises the epoch. Doing so waits for the row's lock, which a transaction
 // that is committing holds, so the receipt that it then reads is final.
 func (s *session) fence(ctx context.Context) ([]byte, error) {
-	if err := s.makeReceipts(ctx); err != nil {
+	if err := s.makeReceipts(ctx); errors.Is(err, database.ErrLocked) {
+		return nil, err
+	} else if err != nil {
 		return nil, fmt.Errorf("the table %s: %w; have it made, or do without receipts", receipts, err)
 	}
 	if err := s.Begin(ctx); err != nil {

@@ -2,8 +2,12 @@ package core
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"net/url"
+	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,24 +51,40 @@ func Secret(name, value string) {
 	secrets.names.Store(value, name)
 }
 
-// Concealer replaces each secret with its name behind a mark that no text holds by chance. [Revealer] undoes that.
+// Concealer replaces each secret with its name, behind a mark that no text holds by chance. [Reveal] undoes that.
 func Concealer(mark string) *strings.Replacer {
-	return replacerOf(func(value, name string) []string { return []string{value, mark + name} })
-}
-
-// Revealer puts back the secrets that this process knows.
-func Revealer(mark string) *strings.Replacer {
-	return replacerOf(func(value, name string) []string { return []string{mark + name, value} })
-}
-
-func replacerOf(pair func(value, name string) []string) *strings.Replacer {
 	var pairs [][]string
 	secrets.names.Range(func(value, name any) bool {
-		pairs = append(pairs, pair(value.(string), name.(string)))
+		pairs = append(pairs, []string{value.(string), mark + checkOf(mark, value.(string)) + name.(string)})
 		return true
 	})
 	slices.SortFunc(pairs, func(a, b []string) int { return cmp.Compare(len(b[0]), len(a[0])) })
 	return strings.NewReplacer(slices.Concat(pairs...)...)
+}
+
+// checkOf is long enough to show that a secret has changed, and too short to confirm a guess at it.
+func checkOf(mark, value string) string {
+	return fmt.Sprintf("%.2x", sha256.Sum256([]byte(mark+value)))
+}
+
+var concealed = regexp.MustCompile(`^([0-9a-f]{4})\$\{env\.([^}]+)\}`)
+
+// Reveal puts the secrets back as the environment has them now. It also names those that were different.
+func Reveal(mark, text string) (revealed string, changed []string) {
+	parts := strings.Split(text, mark)
+	for i, part := range parts[1:] {
+		found := concealed.FindStringSubmatch(part)
+		if found == nil {
+			parts[i+1] = mark + part
+			continue
+		}
+		value := os.Getenv(found[2])
+		if Secret(found[0][len(found[1]):], value); checkOf(mark, value) != found[1] {
+			changed = append(changed, found[2])
+		}
+		parts[i+1] = value + part[len(found[0]):]
+	}
+	return strings.Join(parts, ""), changed
 }
 
 // Redact makes a message fit to be shown or stored: it hides the secrets, and the password of every URL.

@@ -54,6 +54,7 @@ func (s *Syntax) ParseAll(text string) (all []Statement, _ error) {
 func (s *Syntax) parseFrom(text string, from int) (st Statement, end int) {
 	words := map[string]bool{}
 	var first string
+	var body body
 	end = len(text)
 	for i := from; i < end; {
 		rest := text[i:]
@@ -61,7 +62,7 @@ func (s *Syntax) parseFrom(text string, from int) (st Statement, end int) {
 		switch {
 		case n > 0:
 		case strings.TrimSpace(rest[:1]) == "":
-		case rest[0] == ';':
+		case rest[0] == ';' && body.depth <= 0:
 			end = i
 		case strings.HasPrefix(rest, "::"):
 			n = 2
@@ -73,6 +74,9 @@ func (s *Syntax) parseFrom(text string, from int) (st Statement, end int) {
 			found := strings.ToUpper(word.FindString(rest))
 			if words[found], n = true, len(word.FindString(rest)); first == "" {
 				first = found
+			}
+			if first == "CREATE" && (words["TRIGGER"] || words["PROCEDURE"] || words["FUNCTION"]) {
+				body.see(found)
 			}
 			// A colon right after a number is an array's slice.
 			if n > 0 && rest[0] <= '9' && strings.HasPrefix(rest[n:], ":") && !strings.HasPrefix(rest[n:], "::") {
@@ -87,6 +91,24 @@ func (s *Syntax) parseFrom(text string, from int) (st Statement, end int) {
 	st.between = append(st.between, text[from:end])
 	st.Reads = (first == "SELECT" || first == "WITH") && !words["INSERT"] && !words["UPDATE"] && !words["DELETE"] && !words["MERGE"] && !words["INTO"]
 	return st, end
+}
+
+// body follows the blocks of a trigger or a routine, within which a semicolon does not end the statement.
+type body struct {
+	depth int
+	last  string
+}
+
+func (b *body) see(word string) {
+	switch closing := b.last == "END"; {
+	case word == "END":
+		b.depth--
+	case word == "BEGIN", word == "CASE" && !closing:
+		b.depth++
+	case closing && (word == "IF" || word == "LOOP" || word == "WHILE" || word == "REPEAT"):
+		b.depth++ // that END closed a block which was not counted
+	}
+	b.last = word
 }
 
 // Builder puts a statement together.

@@ -26,6 +26,8 @@ func TestParse(t *testing.T) {
 		{pg, `with d as (delete from t returning 1) select f(x := 1)`, `with d as (delete from t returning 1) select f(x := 1)`, "", false},
 		{pg, `select $$ :open`, `select $$ :open`, "", true},
 		{my, "update `:a` set b='\\' :c',d=:d # :e", "update `:a` set b='\\' :c',d=? # :e", "d", false},
+		{lite, `create trigger g after insert on t begin select case when 1 then 2 end; select 3; end;`, `create trigger g after insert on t begin select case when 1 then 2 end; select 3; end`, "", false},
+		{my, `create procedure p() begin if 1 then select 1; end if; select 2; end;`, `create procedure p() begin if 1 then select 1; end if; select 2; end`, "", false},
 		{lite, `select [a :b], 'it''s :c' where update_time=:t`, `select [a :b], 'it''s :c' where update_time=?`, "t", true},
 	} {
 		syntax := database.SyntaxOf(c.db)

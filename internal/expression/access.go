@@ -27,9 +27,9 @@ func (c *compiler) member(t *ast.MemberNode) *node {
 		object.tree = t.Node
 		object.eval = func(f frame) (record.Value, error) { return record.Nested(f.record), nil }
 	}
-	if outer, ok := t.Node.(*ast.MemberNode); ok && spelt {
-		if v := c.namespace(outer.Node); v != nil && v.Fields != nil && !slices.Contains(v.Fields, name.Value) {
-			return c.mistake(t, "%s has no %q%s", outer, name.Value, nearest.Choices(name.Value, v.Fields))
+	if v, path := c.pathOf(t.Node); v != nil && v.Fields != nil && spelt {
+		if fields, known := v.Fields(path); known && !slices.Contains(fields, name.Value) {
+			return c.mistake(t, "%s has no %q%s", t.Node, name.Value, nearest.Choices(name.Value, fields))
 		}
 	}
 

@@ -45,8 +45,10 @@ type Variable struct {
 	// Members lists a namespace's members, unless it is Open to any name.
 	Members []string
 	Open    bool
-	// Fields, if set, lists the fields that each member has.
-	Fields []string
+	// Fields, if set, lists the fields of what lies at a path below the namespace, and reports whether they are known.
+	Fields func(path []string) ([]string, bool)
+	// Words lists, for the last name of a path, all the text that it can equal.
+	Words map[string][]string
 	// Fixed values are known already, so they are fetched while compiling, with
 	// no run. If that fails, they are fetched when used.
 	Fixed bool

@@ -74,6 +74,29 @@ func (c *compiler) namespace(tree ast.Node) *Variable {
 	return nil
 }
 
+// pathOf returns the namespace that tree spells a path into, or nil.
+func (c *compiler) pathOf(tree ast.Node) (*Variable, []string) {
+	member, ok := tree.(*ast.MemberNode)
+	if !ok {
+		return c.namespace(tree), nil
+	}
+	name, spelt := member.Property.(*ast.StringNode)
+	if v, path := c.pathOf(member.Node); v != nil && spelt {
+		return v, append(path, name.Value)
+	}
+	return nil, nil
+}
+
+// checkWord finds a comparison with text that a variable can never be.
+func (c *compiler) checkWord(variable, other ast.Node) {
+	word, spelt := other.(*ast.StringNode)
+	if v, path := c.pathOf(variable); path != nil && spelt {
+		if words := v.Words[path[len(path)-1]]; words != nil && len(path) <= 2 && !slices.Contains(words, word.Value) {
+			c.mistake(word, "%s is never %q%s", variable, word.Value, nearest.Choices(word.Value, words))
+		}
+	}
+}
+
 func (c *compiler) use(at ast.Node, v *Variable, member string) *node {
 	c.uses.Variables = append(c.uses.Variables, Use{v.Name, member, c.source.offset(at.Location())})
 	n := &node{traits: named, advice: v.Advice}

@@ -42,6 +42,8 @@ func (c *compiler) binary(t *ast.BinaryNode) *node {
 	case "??":
 		return coalesce(left, right)
 	case "==", "!=":
+		c.checkWord(t.Left, t.Right)
+		c.checkWord(t.Right, t.Left)
 		return equality(left, right, op == "==")
 	case "<", "<=", ">", ">=":
 		return ordering(left, right, op)

@@ -18,6 +18,8 @@ type Step struct {
 	// Output is what a task last returned. Calls counts its answers, and Rounds those since it last failed.
 	Output        record.Value
 	Calls, Rounds int
+	// Changed names the environment variables whose values in the output are no longer those that it had.
+	Changed []string
 	Counts
 	Totals Totals
 }
@@ -31,7 +33,11 @@ func selectSteps(ctx context.Context, tx *sql.Tx, run Run) (steps []Step, _ erro
 			&s.Read, &s.Written, &s.Filtered, &s.Failed, &s.Waiting, &halted, &released, &totals)
 		if s.Add(Counts{Read: halted - released, Failed: halted, Waiting: -released}); err == nil && len(output) > 0 {
 			err = s.Output.UnmarshalBinary(output)
-			s.Output = mapTexts(s.Output, core.Revealer(run.Nonce).Replace)
+			s.Output = mapTexts(s.Output, func(text string) string {
+				text, changed := core.Reveal(run.Nonce, text)
+				s.Changed = append(s.Changed, changed...)
+				return text
+			})
 		}
 		return s, errors.Join(err, s.Totals.unmarshal(totals))
 	}
@@ -52,7 +58,7 @@ func selectSteps(ctx context.Context, tx *sql.Tx, run Run) (steps []Step, _ erro
 }
 
 // SetStep records all of a step but its counts and totals, which come from its checkpoints.
-// A secret in the output is stored by its name, and is put back by a process that knows it.
+// A secret in the output is stored by its name, and is put back from the environment.
 func (a *Attempt) SetStep(ctx context.Context, step Step) error {
 	output, err := mapTexts(step.Output, core.Concealer(a.Run.Nonce).Replace).MarshalBinary()
 	if err != nil {

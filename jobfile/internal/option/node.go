@@ -173,6 +173,17 @@ func (n Node) Peek(name string) Node {
 	return n.child(new(yaml.Node))
 }
 
+// Keys returns the keys of a map, or nil for anything else.
+func (n Node) Keys() (keys []string) {
+	if n.IsMap() {
+		pairs, _ := n.Pairs("")
+		for _, pair := range pairs {
+			keys = append(keys, pair.Name)
+		}
+	}
+	return keys
+}
+
 // Only returns the part of a single value between two offsets, at its own place.
 func (n Node) Only(from, to int) Node {
 	at := n.At(from)

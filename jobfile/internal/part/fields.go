@@ -21,6 +21,8 @@ type Fields struct {
 	Failed, OnlyFailed bool
 	// Secret lists the fields that were computed from a secret.
 	Secret []string
+	// Files are those that the step writes, as far as their names are known.
+	Files []option.Name
 	// Declared are the source's columns, if the job names them.
 	Declared []string
 
