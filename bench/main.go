@@ -28,6 +28,7 @@ var workloads = map[string]workload{
 	"xml":      against(xmlContest),
 	"pace":     paces,
 	"flow":     flows,
+	"await":    awaiting,
 }
 
 type workload func(ctx context.Context, b *bench, pairs int) error
