@@ -15,7 +15,7 @@ type parking struct {
 	keys        []string
 
 	// The rest is known once it is released.
-	signals []ledger.Member
+	answers map[string]ledger.Member
 	late    string
 	// origin is what the source attaches to its records.
 	origin any
@@ -42,25 +42,23 @@ func newParking(node string, keys []string) *parking {
 // signalOf returns the zero value for a row that waits only with its siblings.
 func (p *parking) signalOf(row int32) ledger.Member {
 	if pick := p.picks[row].Int(); pick >= 0 {
-		return p.signals[pick]
+		signal := p.answers[p.keys[pick]]
+		signal.Key = p.keys[pick]
+		return signal
 	}
 	return ledger.Member{}
 }
 
 const (
 	parkingVersion = 1
-	parkingParts   = 11
+	parkingParts   = 12
 )
 
 // stored returns the ledger's form. It has all that a failure would, since the record may yet fail.
 func (p *parking) stored(read ledger.Failure) (ledger.Parked, error) {
-	taken := make([]record.Value, len(read.Taken))
-	for i, sink := range read.Taken {
-		taken[i] = record.Text(sink)
-	}
 	data, err := record.List(record.Int(parkingVersion), record.List(p.rows...), record.List(p.picks...),
 		record.Int(int64(read.Place.Part)), record.Int(read.Place.Record), record.Text(read.File), record.Int(read.Line),
-		record.Bytes(read.Fields), record.Bytes(read.Raw), record.Bytes(read.Layout), record.List(taken...)).MarshalBinary()
+		record.Bytes(read.Fields), record.Bytes(read.Raw), record.Bytes(read.Layout), listOf(read.Taken), listOf(p.keys)).MarshalBinary()
 	return ledger.Parked{Node: p.node, Keys: p.keys, Record: data}, err
 }
 
@@ -76,10 +74,22 @@ func parseParking(r ledger.Released) (*parking, ledger.Failure, error) {
 	bytes := func(v record.Value) []byte { return append([]byte(nil), v.Bytes()...) } // nil if empty
 	read := ledger.Failure{
 		Place: ledger.Place{Part: int(parts[3].Int()), Record: parts[4].Int()}, File: parts[5].Text(), Line: parts[6].Int(),
-		Fields: bytes(parts[7]), Raw: bytes(parts[8]), Layout: bytes(parts[9]),
+		Fields: bytes(parts[7]), Raw: bytes(parts[8]), Layout: bytes(parts[9]), Taken: textsOf(parts[10]),
 	}
-	for _, sink := range parts[10].List() {
-		read.Taken = append(read.Taken, sink.Text())
+	return &parking{rows: parts[1].List(), picks: parts[2].List(), keys: textsOf(parts[11]), late: r.Late}, read, nil
+}
+
+func listOf(texts []string) record.Value {
+	items := make([]record.Value, len(texts))
+	for i, text := range texts {
+		items[i] = record.Text(text)
 	}
-	return &parking{rows: parts[1].List(), picks: parts[2].List(), signals: r.Signals, late: r.Late}, read, nil
+	return record.List(items...)
+}
+
+func textsOf(list record.Value) (texts []string) {
+	for _, item := range list.List() {
+		texts = append(texts, item.Text())
+	}
+	return texts
 }

@@ -26,12 +26,14 @@ type releases struct {
 	awaits []ledger.Await
 	looked time.Time
 	cut    map[string]int64
+	// fetched has the records that follow those, as far as they have been read.
+	fetched map[string][]ledger.Released
 	// drained is set once the source has no more.
 	drained bool
 }
 
 func (p *pass) openReleases(ctx context.Context) error {
-	r := &releases{pass: p, cut: map[string]int64{}, drained: p.at.Phase == ledger.Releasing}
+	r := &releases{pass: p, cut: map[string]int64{}, fetched: map[string][]ledger.Released{}, drained: p.at.Phase == ledger.Releasing}
 	if !r.drained && p.at.Counts.Waiting == 0 && !slices.ContainsFunc(p.plan.Nodes, Node.awaits) {
 		return nil
 	}
@@ -111,35 +113,68 @@ func (r *releases) end() *Cut {
 	return cut
 }
 
-// next cuts an await's released records. Their chunk has no rows before that await, which then brings theirs.
-func (r *releases) next(node string, limit int) (*Cut, error) {
-	p := r.pass
-	i := slices.IndexFunc(r.awaits, func(w ledger.Await) bool { return w.Node == node })
-	page, err := p.Store.Released(p.ledgerCtx, r.awaits[i], r.cut[node], limit)
-	if err != nil {
-		return nil, err
+// fetch returns the record that lies so many after the last that is in a cut.
+func (r *releases) fetch(w ledger.Await, i int) (ledger.Released, error) {
+	if i == len(r.fetched[w.Node]) {
+		more, err := r.pass.Store.Released(r.pass.ledgerCtx, w, r.cut[w.Node]+int64(i))
+		if err != nil {
+			return ledger.Released{}, err
+		}
+		r.fetched[w.Node] = append(r.fetched[w.Node], more...)
 	}
-	cut := r.none()
-	for _, released := range page {
+	return r.fetched[w.Node][i], nil
+}
+
+// gather fills a cut with an await's next records. Given their number as the limit, it takes the same ones again.
+func (r *releases) gather(cut *Cut, w ledger.Await, limit int) error {
+	var keys []string
+	var ends []int // of each record's keys
+	for i := 0; i < limit && r.cut[w.Node]+int64(i) < w.Released && cut.Size < windowBytes/2; i++ {
+		released, err := r.fetch(w, i)
+		if err != nil {
+			return err
+		}
 		parked, read, err := parseParking(released)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		// As in the first reading, no cut spans two documents, whose envelopes may differ.
-		if read.Step = p.Pass.Step; len(cut.earlier) > 0 && read.Layout != nil && read.File != cut.earlier[0].File {
+		if read.Step = w.Pass.Step; i > 0 && read.Layout != nil && read.File != cut.earlier[0].File {
 			break
 		}
-		cut.released, cut.earlier, cut.Size = append(cut.released, parked), append(cut.earlier, read), cut.Size+4*len(released.Record)
+		// What is signalled after a timeout must change nothing.
+		if parked.late == "" {
+			keys = append(keys, parked.keys...)
+		}
+		cut.released, cut.earlier, ends = append(cut.released, parked), append(cut.earlier, read), append(ends, len(keys))
+		cut.Size += 8 * len(released.Record)
 	}
-	if len(page) == 0 {
-		return nil, fmt.Errorf("the ledger has lost the records that were released at %s", node)
+	answers, seen, err := r.pass.Store.Answers(r.pass.ledgerCtx, r.pass.Attempt.Run, keys, ends[0])
+	n, _ := slices.BinarySearch(ends, seen+1)
+	cut.released, cut.earlier = cut.released[:n], cut.earlier[:n]
+	for _, parked := range cut.released {
+		if parked.late == "" {
+			parked.answers = answers
+		}
+	}
+	for _, answer := range answers {
+		cut.Size += 4 * len(answer.Data)
+	}
+	return err
+}
+
+// next cuts an await's released records. Their chunk has no rows before that await, which then brings theirs.
+func (r *releases) next(node string, limit int) (*Cut, error) {
+	cut := r.none()
+	if err := r.gather(cut, r.awaits[slices.IndexFunc(r.awaits, func(w ledger.Await) bool { return w.Node == node })], limit); err != nil {
+		return nil, err
 	}
 	noRows := cut.decode
 	cut.entry, cut.len = node, len(cut.released)
 	cut.asRead = func(int) []byte { return nil } // earlier has them
 	cut.Origin = func(i int) Origin { return Origin{File: cut.earlier[i].File, Line: cut.earlier[i].Line} }
 	cut.decode = func(c *chunk) error { return errors.Join(r.findOrigins(cut), noRows(c)) }
-	r.cut[node] += int64(cut.len)
+	r.cut[node], r.fetched[node] = r.cut[node]+int64(cut.len), r.fetched[node][cut.len:]
 	return cut, nil
 }
 

@@ -13,9 +13,8 @@ type Column struct {
 type Bulk struct {
 	// Rows returns the columns as a table k, whose column n counts its rows from 1. Its values follow those in args.
 	Rows func(args []any, columns ...Column) (table string, _ []any)
-	// Probe returns a join that looks up each row's partners by an index. They have the column rowid.
-	// If optional is set, a row without any stays.
-	Probe func(table, alias, on string, optional bool) string
+	// Probe returns a join that looks up each row's partners by an index, in the order of both. They have the column rowid.
+	Probe func(table, alias, on string) string
 	// Among returns a condition that holds for the rows whose rowid a query selects.
 	Among func(query string) string
 }

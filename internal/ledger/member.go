@@ -36,24 +36,32 @@ type Member struct {
 }
 
 func keysOf(members []Member) Column {
-	keys := Column{Name: "key", Bytes: make([][]byte, len(members))}
+	keys := make([]string, len(members))
 	for i, m := range members {
-		keys.Bytes[i] = []byte(m.Key)
+		keys[i] = m.Key
 	}
-	return keys
+	return keyColumn(keys)
+}
+
+func keyColumn(keys []string) Column {
+	column := Column{Name: "key", Bytes: make([][]byte, len(keys))}
+	for i, key := range keys {
+		column.Bytes[i] = []byte(key)
+	}
+	return column
 }
 
 // known returns, for each of these keys that the batch has, whether it has signalled.
-func (s *Store) known(ctx context.Context, tx *sql.Tx, batch int64, members []Member) (map[string]bool, error) {
-	signalled := make(map[string]bool, len(members))
-	table, args := s.dialect.Rows([]any{batch}, keysOf(members))
+func (s *Store) known(ctx context.Context, tx *sql.Tx, batch int64, keys Column) (map[string]bool, error) {
+	signalled := make(map[string]bool, len(keys.Bytes))
+	table, args := s.dialect.Rows([]any{batch}, keys)
 	_, err := collect(ctx, tx, func(rows *sql.Rows) (none struct{}, err error) {
 		var key string
 		var has bool
 		err = rows.Scan(&key, &has)
 		signalled[key] = has
 		return none, err
-	}, `SELECT m.key, m.signalled FROM `+table+s.dialect.Probe("tranche_members", "m", "m.batch = $1 AND m.key = k.key", false), args...)
+	}, `SELECT m.key, m.signalled FROM `+table+s.dialect.Probe("tranche_members", "m", "m.batch = $1 AND m.key = k.key"), args...)
 	return signalled, err
 }
 
@@ -80,7 +88,7 @@ func (s *Store) putMembers(ctx context.Context, tx *sql.Tx, batch int64, members
 // Add makes these keys members of a batch. One that is a member already stays as it is.
 func (s *Store) Add(ctx context.Context, id string, members []Member) (Batch, error) {
 	return s.changeBatch(ctx, "add", id, func(tx *sql.Tx, b *Batch) error {
-		known, err := s.known(ctx, tx, b.Seq, members)
+		known, err := s.known(ctx, tx, b.Seq, keysOf(members))
 		if err != nil {
 			return err
 		}

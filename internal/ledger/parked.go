@@ -1,8 +1,10 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"slices"
 )
 
 // Parked is a record that begins to wait.
@@ -11,15 +13,6 @@ type Parked struct {
 	// Keys are distinct, and there is at least one.
 	Keys   []string
 	Record []byte
-}
-
-// Released is a waiting record whose turn has come.
-type Released struct {
-	Record []byte
-	// Signals has one for each of its keys, in order.
-	Signals []Member
-	// Late, unless it is empty, is a key that was not signalled in time.
-	Late string
 }
 
 // noteWaiting parks a commit's records, and forgets those that it has taken on.
@@ -32,14 +25,18 @@ func (a *Attempt) noteWaiting(ctx context.Context, tx *sql.Tx, c Commit) error {
 	if len(done) > 0 || err != nil {
 		return err
 	}
+	early, err := a.store.signalled(ctx, tx, a.Run.Seq, c.Parked)
+	if err != nil {
+		return err
+	}
 	awaits, err := selectAwaits(ctx, tx, a.Run.Seq)
 	for i := 0; i < len(awaits) && err == nil; i++ {
 		w := &awaits[i]
 		if w.Pass != c.Pass {
 			continue
 		}
-		if err = a.store.park(ctx, tx, w, c.Parked); err == nil {
-			err = a.store.unpark(ctx, tx, w, c.Taken[w.Node])
+		if err = a.store.park(ctx, tx, w, c.Parked, early); err == nil {
+			err = w.take(ctx, tx, c.Taken[w.Node])
 		}
 		if err == nil {
 			err = w.save(ctx, tx)
@@ -48,89 +45,182 @@ func (a *Attempt) noteWaiting(ctx context.Context, tx *sql.Tx, c Commit) error {
 	return err
 }
 
-func (s *Store) park(ctx context.Context, tx *sql.Tx, w *Await, all []Parked) error {
-	number, sub, count := Column{Name: "number"}, Column{Name: "sub"}, Column{Name: "keys"}
-	keys, records := Column{Name: "key"}, Column{Name: "record"}
-	before, now := w.parked, s.now(ctx)
+// signalled returns those of the records' keys that the run has a signal for.
+func (s *Store) signalled(ctx context.Context, tx *sql.Tx, run int64, records []Parked) (map[string]bool, error) {
+	some, err := collect(ctx, tx, scanOne[string], `SELECT key FROM tranche_members WHERE batch = $1 ORDER BY key LIMIT 1`, -run)
+	if len(some) == 0 || len(records) == 0 {
+		return nil, err
+	}
+	var keys []string
+	for _, p := range records {
+		keys = append(keys, p.Keys...)
+	}
+	return s.known(ctx, tx, -run, keyColumn(keys))
+}
+
+func (s *Store) park(ctx context.Context, tx *sql.Tx, w *Await, all []Parked, signalled map[string]bool) error {
+	numbers, subs, keys, records := Column{Name: "number"}, Column{Name: "sub"}, Column{Name: "key"}, Column{Name: "record"}
+	row := func(sub int, key, record []byte) {
+		numbers.Ints, subs.Ints = append(numbers.Ints, w.parked), append(subs.Ints, int64(sub))
+		keys.Bytes, records.Bytes = append(keys.Bytes, key), append(records.Bytes, record)
+	}
+	var ready []Released
 	for _, p := range all {
 		if p.Node != w.Node {
 			continue
 		}
-		w.parked++
-		for i, key := range p.Keys {
-			number.Ints, sub.Ints, count.Ints = append(number.Ints, w.parked), append(sub.Ints, int64(i)), append(count.Ints, int64(len(p.Keys)))
-			keys.Bytes, records.Bytes, p.Record = append(keys.Bytes, []byte(key)), append(records.Bytes, p.Record), nil
+		w.parked, w.largest = w.parked+1, max(w.largest, int64(len(p.Record)))
+		switch missing := slices.DeleteFunc(slices.Clone(p.Keys), func(key string) bool { return signalled[key] }); len(missing) {
+		case 0:
+			ready = append(ready, Released{Record: p.Record})
+		case 1:
+			row(0, []byte(missing[0]), p.Record)
+		default:
+			row(0, nil, p.Record)
+			for i, key := range missing {
+				row(i+1, []byte(key), nil)
+			}
 		}
 	}
-	if w.parked == before {
-		return nil
-	}
-	if w.oldest == 0 {
-		w.oldest = now
-	}
-	table, args := s.dialect.Rows([]any{w.seq, w.run, now}, number, sub, count, keys, records)
-	_, err := tx.ExecContext(ctx, `INSERT INTO tranche_parked (await, run, since, number, sub, keys, key, record)
-		SELECT $1, $2, $3, k.number, k.sub, k.keys, k.key, k.record FROM `+table, args...)
-	if err != nil {
+	if err := w.release(ctx, tx, ready); err != nil || numbers.Ints == nil {
 		return err
 	}
-	early, err := collect(ctx, tx, scanOne[string], `SELECT key FROM tranche_members WHERE batch = $1 ORDER BY key LIMIT 1`, -w.run)
-	if len(early) == 0 {
-		return err
-	}
-	return w.release(ctx, tx, `SELECT 0 AS n, number, `+s.noKey()+` AS late FROM tranche_parked p
-		WHERE await = $1 AND number > $3 AND sub = 0 AND `+unsignalled+` IS NULL`, before)
-}
-
-// ofTurns selects the rows p of the records r whose turns at the await $1 lie after $2 and up to $3.
-func (s *Store) ofTurns(joins string) string {
-	return ` FROM tranche_released r` + s.dialect.Probe("tranche_parked", "p", "p.await = r.await AND p.number = r.number", false) + joins +
-		` WHERE r.await = $1 AND r.turn > $2 AND r.turn <= $3`
-}
-
-func (s *Store) unpark(ctx context.Context, tx *sql.Tx, w *Await, n int64) error {
-	if n == 0 {
-		return nil
-	}
-	w.Taken += n
-	_, err := tx.ExecContext(ctx, `DELETE FROM tranche_parked WHERE `+s.dialect.Among(`SELECT p.rowid`+s.ofTurns("")), w.seq, w.Taken-n, w.Taken)
-	if err == nil {
-		_, err = tx.ExecContext(ctx, `DELETE FROM tranche_released WHERE await = $1 AND turn > $2 AND turn <= $3`, w.seq, w.Taken-n, w.Taken)
-	}
+	now := s.now(ctx)
+	w.oldest = cmp.Or(w.oldest, now)
+	table, args := s.dialect.Rows([]any{w.seq, w.run, now}, numbers, subs, keys, records)
+	_, err := tx.ExecContext(ctx, `INSERT INTO tranche_parked (await, run, since, number, sub, key, record)
+		SELECT $1, $2, $3, k.number, k.sub, k.key, k.record FROM `+table, args...)
 	return err
 }
 
-// Released returns the records of the turns after one. It gives fewer than limit if they are large, and the same ones each time.
-func (s *Store) Released(ctx context.Context, w Await, after int64, limit int) (page []Released, err error) {
-	query := `SELECT p.sub, r.late, p.record, p.key, m.data, m.fail` +
-		s.ofTurns(s.dialect.Probe("tranche_members", "m", "m.batch = $4 AND m.key = p.key", true)) + ` ORDER BY r.turn, p.sub`
-	err = s.read(ctx, func(tx *sql.Tx) error {
-		rows, err := tx.QueryContext(ctx, query, w.seq, after, after+int64(limit), -w.run)
+// parkedRow is a row that has been deleted.
+type parkedRow struct {
+	await, number, sub int64
+	key                string
+	record             []byte
+	// place is that of the signal that has let it go.
+	place int
+}
+
+// unpark deletes the rows for which a condition holds, and returns them.
+func unpark(ctx context.Context, tx *sql.Tx, where string, args ...any) ([]parkedRow, error) {
+	var key sql.RawBytes
+	return collect(ctx, tx, func(rows *sql.Rows) (r parkedRow, err error) {
+		err = rows.Scan(&r.await, &r.number, &r.sub, &key, &r.record)
+		r.key = string(key)
+		return r, err
+	}, `DELETE FROM tranche_parked WHERE `+where+` RETURNING await, number, sub, key, record`, args...)
+}
+
+// atOnce returns how many of the awaits' records can be held in memory together.
+func atOnce(awaits ...Await) int {
+	most := int64(20_000)
+	for _, w := range awaits {
+		most = min(most, pageBytes/max(w.largest, 1))
+	}
+	return int(max(most, 1))
+}
+
+// releaseKeys releases, in the order of these keys, the records that waited for no others.
+func (s *Store) releaseKeys(ctx context.Context, tx *sql.Tx, awaits []Await, keys Column) error {
+	if !slices.ContainsFunc(awaits, func(w Await) bool { return w.Released < w.parked }) {
+		return nil
+	}
+	places := make(map[string]int, len(keys.Bytes))
+	for i, key := range keys.Bytes {
+		places[string(key)] = i
+	}
+	for from, most := 0, atOnce(awaits...); from < len(keys.Bytes); {
+		to := min(from+most, len(keys.Bytes))
+		table, args := s.dialect.Rows([]any{awaits[0].run, most + 1}, Column{Name: "key", Bytes: keys.Bytes[from:to]})
+		rows, err := unpark(ctx, tx, s.dialect.Among(`SELECT p.rowid FROM `+table+s.dialect.Probe("tranche_parked", "p", "p.run = $1 AND p.key = k.key")+` LIMIT $2`), args...)
 		if err != nil {
 			return err
 		}
-		defer func() { _ = rows.Close() }()
-		page = make([]Released, 0, limit)
-		var sub int64
-		var late, fail, record []byte
-		var signal Member
-		for size := 0; rows.Next(); size += len(record) + len(signal.Data) {
-			if err := rows.Scan(&sub, &late, &record, &signal.Key, &signal.Data, &fail); err != nil {
+		for i := range rows {
+			rows[i].place = places[rows[i].key]
+			from = max(from, rows[i].place)
+		}
+		if len(rows) <= most {
+			from = to
+		}
+		for i := range awaits {
+			if err := s.releaseRows(ctx, tx, &awaits[i], rows); err != nil {
 				return err
 			}
-			if sub == 0 && size >= pageBytes {
-				break
-			}
-			if signal.Fail = string(fail); sub == 0 {
-				page = append(page, Released{Record: record, Late: string(late)})
-			}
-			// What is signalled after the timeout must not change where a page ends.
-			if late != nil {
-				signal.Data, signal.Fail = nil, ""
-			}
-			page[len(page)-1].Signals = append(page[len(page)-1].Signals, signal)
 		}
-		return rows.Err()
+	}
+	return nil
+}
+
+// releaseRows releases an await's records that have no rows with keys left but these.
+func (s *Store) releaseRows(ctx context.Context, tx *sql.Tx, w *Await, rows []parkedRow) error {
+	var whole []parkedRow
+	numbers, places := Column{Name: "number"}, map[int64]int{}
+	for _, r := range rows {
+		switch place, seen := places[r.number]; {
+		case r.await != w.seq:
+		case r.sub == 0:
+			whole = append(whole, r)
+		case !seen:
+			numbers.Ints = append(numbers.Ints, r.number)
+			fallthrough
+		default:
+			places[r.number] = max(place, r.place)
+		}
+	}
+	if numbers.Ints != nil {
+		table, args := s.dialect.Rows([]any{w.seq}, numbers)
+		last, err := unpark(ctx, tx, s.dialect.Among(`SELECT p.rowid FROM `+table+s.dialect.Probe("tranche_parked", "p", "p.await = $1 AND p.number = k.number AND p.sub = 0")+`
+			WHERE (SELECT 1 FROM tranche_parked q WHERE q.await = p.await AND q.number = p.number AND q.sub > 0 LIMIT 1) IS NULL`), args...)
+		if err != nil {
+			return err
+		}
+		for _, r := range last {
+			r.place = places[r.number]
+			whole = append(whole, r)
+		}
+	}
+	if whole == nil {
+		return nil
+	}
+	slices.SortFunc(whole, func(a, b parkedRow) int {
+		return cmp.Or(cmp.Compare(a.place, b.place), cmp.Compare(a.number, b.number))
 	})
-	return page, err
+	ready := make([]Released, len(whole))
+	for i, r := range whole {
+		ready[i].Record = r.record
+	}
+	if err := w.release(ctx, tx, ready); err != nil {
+		return err
+	}
+	return w.save(ctx, tx)
+}
+
+// expire releases the records whose time is up. It walks through their numbers, which grow with their times.
+func (w *Await) expire(ctx context.Context, tx *sql.Tx, now int64) error {
+	const within = `await = $1 AND number > $2 AND number <= $3`
+	for w.oldest = 0; w.oldest == 0 && w.gone < w.parked; {
+		to := min(w.gone+int64(atOnce(*w)), w.parked)
+		rows, err := unpark(ctx, tx, within+` AND since <= $4`, w.seq, w.gone, to, now-w.timeout)
+		if err != nil {
+			return err
+		}
+		slices.SortFunc(rows, func(a, b parkedRow) int { return cmp.Or(cmp.Compare(a.number, b.number), cmp.Compare(a.sub, b.sub)) })
+		var late []Released
+		for _, r := range rows {
+			if r.sub == 0 {
+				late = append(late, Released{Record: r.record})
+			}
+			late[len(late)-1].Late = cmp.Or(late[len(late)-1].Late, r.key)
+		}
+		if err := w.release(ctx, tx, late); err != nil {
+			return err
+		}
+		err = tx.QueryRowContext(ctx, `SELECT coalesce(min(since), 0), coalesce(min(number) - 1, $3) FROM tranche_parked WHERE `+within, w.seq, w.gone, to).Scan(&w.oldest, &w.gone)
+		if err != nil {
+			return err
+		}
+	}
+	return w.save(ctx, tx)
 }

@@ -49,7 +49,7 @@ func (s *Store) Signal(ctx context.Context, id string, signals []Member) (heard 
 
 // signalBatch takes the signals one by one, so that a list ends a batch where single ones would have.
 func (s *Store) signalBatch(ctx context.Context, tx *sql.Tx, b *Batch, signals []Member, fates []fate) error {
-	known, err := s.known(ctx, tx, b.Seq, signals)
+	known, err := s.known(ctx, tx, b.Seq, keysOf(signals))
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (s *Store) signalRun(ctx context.Context, tx *sql.Tx, id string, signals []
 	if err != nil {
 		return status, err
 	}
-	known, err := s.known(ctx, tx, -run, signals)
+	known, err := s.known(ctx, tx, -run, keysOf(signals))
 	if err != nil {
 		return status, err
 	}
@@ -100,9 +100,8 @@ func (s *Store) signalRun(ctx context.Context, tx *sql.Tx, id string, signals []
 			fates[i], known[signal.Key], news = recorded, true, append(news, signal)
 		}
 	}
-	err = s.putMembers(ctx, tx, -run, news, false)
-	for i := 0; i < len(awaits) && news != nil && err == nil; i++ {
-		err = s.releaseKeys(ctx, tx, &awaits[i], keysOf(news))
+	if err := s.putMembers(ctx, tx, -run, news, false); err != nil {
+		return status, err
 	}
-	return status, err
+	return status, s.releaseKeys(ctx, tx, awaits, keysOf(news))
 }

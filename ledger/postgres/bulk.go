@@ -21,12 +21,8 @@ var bulk = ledger.Bulk{
 		return fmt.Sprintf("unnest(%s) WITH ORDINALITY AS k(%s, n)", strings.Join(arrays, ", "), strings.Join(names, ", ")), args
 	},
 	// OFFSET keeps the planner from making another kind of join of it.
-	Probe: func(table, alias, on string, optional bool) string {
-		kind := "INNER"
-		if optional {
-			kind = "LEFT"
-		}
-		return fmt.Sprintf(" %s JOIN LATERAL (SELECT ctid AS rowid, * FROM %s %s WHERE %s OFFSET 0) %[3]s ON TRUE", kind, table, alias, on)
+	Probe: func(table, alias, on string) string {
+		return fmt.Sprintf(" CROSS JOIN LATERAL (SELECT ctid AS rowid, * FROM %s %s WHERE %s OFFSET 0) %[2]s", table, alias, on)
 	},
 	Among: func(query string) string { return "ctid = ANY (ARRAY (" + query + "))" },
 }

@@ -58,9 +58,10 @@ const mostConnections = 10
 
 // The timeout frees the run's row if its owner is paused within a transaction.
 // A write relies on seeing what the lock that it waited for was guarding.
-// A plan that was made while a table was empty must not be kept for when it is full.
+// A plan that was made while a table was empty must not be kept for when it is full, and a page must be read
+// in the order of its index even if the statistics say that a sort of all rows would be cheap.
 var settings = fmt.Sprintf(`SET idle_in_transaction_session_timeout = %d; SET default_transaction_isolation = 'read committed';
-	SET plan_cache_mode = force_custom_plan; SET jit = off; %s`,
+	SET plan_cache_mode = force_custom_plan; SET enable_bitmapscan = off; SET jit = off; %s`,
 	ledger.Silence.Milliseconds(), pg.Durable(false))
 
 func exclusively(ctx context.Context, db *sql.DB, do func() error) error {

@@ -20,13 +20,9 @@ var bulk = ledger.Bulk{
 		}
 		return fmt.Sprintf("(SELECT %s FROM json_each($%d)) k", selected, len(args)+1), append(args, asJSON(columns))
 	},
-	// SQLite keeps the order of the tables in both kinds of join.
-	Probe: func(table, alias, on string, optional bool) string {
-		kind := "CROSS"
-		if optional {
-			kind = "LEFT"
-		}
-		return fmt.Sprintf(" %s JOIN %s %s ON %s", kind, table, alias, on)
+	// SQLite keeps the order of the tables in a CROSS JOIN.
+	Probe: func(table, alias, on string) string {
+		return fmt.Sprintf(" CROSS JOIN %s %s ON %s", table, alias, on)
 	},
 	Among: func(query string) string { return "rowid IN (" + query + ")" },
 }

@@ -173,6 +173,8 @@ CREATE TABLE tranche_members (
     PRIMARY KEY (batch, key)
 );
 
+CREATE INDEX tranche_members_with_answers ON tranche_members (batch) WHERE data IS NOT NULL OR fail IS NOT NULL;
+
 -- One await stage in one pass. It changes only while the run's row is locked.
 CREATE TABLE tranche_awaits (
     seq      {serial},
@@ -183,33 +185,32 @@ CREATE TABLE tranche_awaits (
     node     TEXT NOT NULL,
     timeout  BIGINT NOT NULL,            -- 0 for none
     parked   BIGINT NOT NULL DEFAULT 0,  -- the last number given to a record
-    expired  BIGINT NOT NULL DEFAULT 0,  -- the time is up for the records up to this number
+    gone     BIGINT NOT NULL DEFAULT 0,  -- no record up to this number is parked any more
     oldest   BIGINT NOT NULL DEFAULT 0,  -- none of the others was parked before this; 0 if there is none
+    largest  BIGINT NOT NULL DEFAULT 0,  -- the most bytes that a record has had
     released BIGINT NOT NULL DEFAULT 0,  -- the last turn given
     taken    BIGINT NOT NULL DEFAULT 0,  -- the last turn that the checkpoint has passed
     UNIQUE (run, step, part, pass, node)
 );
 
--- A waiting record has a row for each key that it waits for.
+-- A record that waits for several keys has a row without one, and then a row for each that is still missing.
 CREATE TABLE tranche_parked (
     await  BIGINT NOT NULL,
     number BIGINT NOT NULL,
     sub    BIGINT NOT NULL,
-    keys   BIGINT NOT NULL,
     run    BIGINT NOT NULL,
     since  BIGINT NOT NULL,
-    key    {bytes} NOT NULL,
+    key    {bytes},
     record {bytes},                      -- in the first row
     PRIMARY KEY (await, number, sub)
 );
 
-CREATE INDEX tranche_parked_by_key ON tranche_parked (run, key);
+CREATE INDEX tranche_parked_by_key ON tranche_parked (run, key, number);
 
 -- The waiting records that may go on, in the order in which they will.
 CREATE TABLE tranche_released (
-    await  BIGINT NOT NULL,
-    turn   BIGINT NOT NULL,
-    number BIGINT NOT NULL,
-    late   {bytes},                      -- a key that was not signalled in time
-    PRIMARY KEY (await, turn)
+    await BIGINT NOT NULL,
+    last  BIGINT NOT NULL,               -- the turn of the page's last record
+    page  {bytes},
+    PRIMARY KEY (await, last)
 );

@@ -1,0 +1,125 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/tranche/tranche/record"
+)
+
+// Released is a waiting record whose turn has come.
+type Released struct {
+	Record []byte
+	// Late, unless it is empty, is a key that was not signalled in time.
+	Late string
+}
+
+// release gives records their turns. They are stored in pages, since they leave in this order.
+// PostgreSQL would take longer to compress a page than all else takes.
+func (w *Await) release(ctx context.Context, tx *sql.Tx, records []Released) error {
+	const fullPage = 256 << 10
+	var page []record.Value
+	size := 0
+	for i, r := range records {
+		w.Released++
+		if page, size = append(page, record.Bytes(r.Record), record.Text(r.Late)), size+len(r.Record); size < fullPage && i < len(records)-1 {
+			continue
+		}
+		data, err := record.List(page...).MarshalBinary()
+		if err == nil {
+			_, err = tx.ExecContext(ctx, `INSERT INTO tranche_released (await, last, page) VALUES ($1, $2, $3)`, w.seq, w.Released, s2.Encode(nil, data))
+		}
+		if err != nil {
+			return err
+		}
+		page, size = page[:0], 0
+	}
+	return nil
+}
+
+// take notes that the checkpoint has passed so many more of the released records.
+func (w *Await) take(ctx context.Context, tx *sql.Tx, n int64) error {
+	if n == 0 {
+		return nil
+	}
+	w.Taken += n
+	_, err := tx.ExecContext(ctx, `DELETE FROM tranche_released WHERE await = $1 AND last > $2 AND last <= $3`, w.seq, w.Taken-n, w.Taken)
+	return err
+}
+
+// Released returns some of the records after a turn, and at least one.
+func (s *Store) Released(ctx context.Context, w Await, after int64) (records []Released, err error) {
+	const enough = 1000
+	err = s.read(ctx, func(tx *sql.Tx) error {
+		records = nil
+		// Only the first page can hold more records than lie between the turns.
+		pages, err := collect(ctx, tx, scanReleased, `SELECT last, page FROM tranche_released WHERE await = $1 AND last > $2
+			AND last <= $3 + (SELECT min(last) FROM tranche_released WHERE await = $1 AND last > $2) ORDER BY last`, w.seq, after, min(enough, atOnce(w)))
+		for _, page := range pages {
+			records = append(records, page.records[max(0, len(page.records)-int(page.last-after)):]...)
+		}
+		return err
+	})
+	if err == nil && len(records) == 0 {
+		err = errors.New("the ledger has lost records that were released at " + w.Node)
+	}
+	return records, err
+}
+
+type releasedPage struct {
+	last    int64
+	records []Released
+}
+
+func scanReleased(rows *sql.Rows) (page releasedPage, _ error) {
+	var data sql.RawBytes
+	var list record.Value
+	if err := rows.Scan(&page.last, &data); err != nil {
+		return page, err
+	}
+	plain, err := s2.Decode(nil, data)
+	if err == nil {
+		err = list.UnmarshalBinary(plain)
+	}
+	for items := list.List(); len(items) >= 2; items = items[2:] {
+		page.records = append(page.records, Released{items[0].Bytes(), items[1].Text()})
+	}
+	return page, err
+}
+
+// Answers returns a run's signals for these keys that hold data or a reason. If they are large it stops early, always at
+// the same key and not before the least, and returns how many of the keys it has seen to.
+func (s *Store) Answers(ctx context.Context, run Run, keys []string, least int) (answers map[string]Member, seen int, err error) {
+	const rich = `(data IS NOT NULL OR fail IS NOT NULL)`
+	err = s.read(ctx, func(tx *sql.Tx) error {
+		answers, seen = map[string]Member{}, len(keys)
+		some, err := collect(ctx, tx, scanOne[int64], `SELECT batch FROM tranche_members WHERE batch = $1 AND `+rich+` LIMIT 1`, -run.Seq)
+		if len(some) == 0 || len(keys) == 0 {
+			return err
+		}
+		table, args := s.dialect.Rows([]any{-run.Seq}, keyColumn(keys))
+		rows, err := tx.QueryContext(ctx, `SELECT k.n, m.data, m.fail FROM `+table+s.dialect.Probe("tranche_members", "m", "m.batch = $1 AND m.key = k.key")+
+			` WHERE `+rich+` ORDER BY k.n`, args...)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = rows.Close() }()
+		for size := 0; rows.Next(); {
+			var n int
+			var data, fail []byte
+			if err := rows.Scan(&n, &data, &fail); err != nil {
+				return err
+			}
+			if size >= pageBytes && n > least {
+				seen = n - 1
+				break
+			}
+			answers[keys[n-1]], size = Member{Key: keys[n-1], Signalled: true, Data: data, Fail: string(fail)}, size+len(data)+len(fail)
+		}
+		return rows.Err()
+	})
+	return answers, seen, err
+}
