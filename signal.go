@@ -63,6 +63,9 @@ func (e *Engine) Signal(ctx context.Context, id string, signals ...Signal) (sum 
 		sum.Recorded, sum.Repeated, sum.Ignored = sum.Recorded+heard.Recorded, sum.Repeated+heard.Repeated, sum.Ignored+heard.Ignored
 		return err
 	})
+	if errors.Is(err, ErrNoBatch) && len(signals) > 0 {
+		err = fmt.Errorf("the signal for %q: %w", signals[0].Key, err)
+	}
 	if heard.Batch != nil {
 		sum.Batch = new(batchStatusOf(e.announce(ctx, *heard.Batch)))
 	}

@@ -8,5 +8,5 @@ import (
 
 // connectors lists what a job file can name besides files.
 func connectors() []jobfile.Connector {
-	return []jobfile.Connector{sqljob.Connector(), httpjob.Connector()}
+	return []jobfile.Connector{sqljob.Connector(), httpjob.Connector(), sqljob.Events()}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tranche/tranche/internal/database"
 	"github.com/tranche/tranche/record"
@@ -52,7 +51,7 @@ func (t *target) provide(ctx context.Context, w *wants) error {
 	} else if len(w.names) == 0 {
 		return nil
 	}
-	err := changeTable(ctx, t.conn, t.name, func(table *database.Table) error {
+	err := t.conn.ChangeTable(ctx, t.name, func(table *database.Table) error {
 		if table == nil {
 			return t.create(ctx, w)
 		}
@@ -80,7 +79,7 @@ func (t *target) create(ctx context.Context, w *wants) error {
 	for _, i := range key {
 		w.needs[i].Key = true
 	}
-	return createTable(ctx, t.conn, t.conn.Table(t.name), w.names, w.needs, pick(w.names, key))
+	return t.conn.CreateTable(ctx, t.conn.Table(t.name), w.names, w.needs, pick(w.names, key))
 }
 
 func (t *target) changes(ctx context.Context, table *database.Table, w *wants) (statements []string, _ error) {
@@ -102,36 +101,4 @@ func (t *target) changes(ctx context.Context, table *database.Table, w *wants) (
 		statements = append(statements, fmt.Sprintf("ALTER TABLE %s ADD %s %s", quoted, t.conn.Name(name), kind))
 	}
 	return statements, nil
-}
-
-// changeTable gives change a table as it is while no other tranche can change it, or nil if there is none.
-func changeTable(ctx context.Context, c *database.Conn, name database.Name, change func(*database.Table) error) error {
-	// Prepared statements have the columns' old types.
-	defer c.Unprepare()
-	if err := c.Do(ctx, c.LockSchema); err != nil {
-		return err
-	}
-	table, err := c.Describe(ctx, name)
-	if err == nil {
-		err = change(table)
-	}
-	if err != nil {
-		return err // the connection is closed after any error, which frees the lock
-	}
-	return c.Do(ctx, c.UnlockSchema)
-}
-
-func createTable(ctx context.Context, c *database.Conn, quoted string, names []string, needs []database.Need, key []string) error {
-	var parts []string
-	for i, name := range names {
-		kind, err := c.Dialect.TypeFor(ctx, c, needs[i])
-		if err != nil {
-			return err
-		}
-		parts = append(parts, c.Name(name)+" "+kind)
-	}
-	if len(key) > 0 {
-		parts = append(parts, "PRIMARY KEY ("+strings.Join(c.Names(key), ", ")+")")
-	}
-	return c.Do(ctx, c.Create(quoted, strings.Join(parts, ", ")))
 }

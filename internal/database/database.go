@@ -61,6 +61,12 @@ type Copier interface {
 	Copy(ctx context.Context, c *Conn, table string, columns []*Column, next func() ([]record.Value, error)) (int, error)
 }
 
+// Overtaker is a [Dialect] in which a row can be committed before one with a lower [Syntax.Serial].
+type Overtaker interface {
+	// AwaitInserts returns once no row can appear any more in a column's range, whose end has been seen. The names are quoted.
+	AwaitInserts(ctx context.Context, c *Conn, table, column string, after, upTo int64) error
+}
+
 // Deferrer is a [Dialect] that cannot make all constraints immediate.
 type Deferrer interface {
 	// Deferred returns the error that a commit would end in.
@@ -89,6 +95,10 @@ type Syntax struct {
 	RowCompare bool
 	// Create makes a table from its name and its columns, and marks it as [Table.Ours].
 	Create func(table, columns string) string
+	// Serial is the type of a primary key that grows with each insert.
+	Serial string
+	// BeginWrite starts a transaction that will read and then write.
+	BeginWrite string
 	// LockSchema and UnlockSchema make connections that change tables take turns.
 	LockSchema, UnlockSchema string
 	// ReadOnly makes a connection refuse all changes.

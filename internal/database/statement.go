@@ -161,6 +161,12 @@ func (s *Syntax) Bind(st Statement, values []record.Value) Bound {
 	return b.Bound()
 }
 
+// Own binds values to one of tranche's own statements, in order.
+func (s *Syntax) Own(text string, values ...record.Value) Bound {
+	statement, _ := s.Parse(text) // it is one statement
+	return s.Bind(statement, values)
+}
+
 // Opaque returns a [Syntax.Opaque] for the standard's quotes and comments, and for the patterns that come before those.
 func Opaque(patterns ...string) func(string) int {
 	pattern := regexp.MustCompile(`^(?s:` + strings.Join(append(patterns, `'[^']*'`, `"[^"]*"`, `--[^\n]*`, `/\*.*?\*/`), "|") + `)`)

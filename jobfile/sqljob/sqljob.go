@@ -1,4 +1,4 @@
-// Package sqljob gives job files the key sql, for PostgreSQL, MySQL, MariaDB and SQLite.
+// Package sqljob gives job files the keys sql and events, for PostgreSQL, MySQL, MariaDB and SQLite.
 package sqljob
 
 import (
@@ -58,7 +58,9 @@ type options struct {
 	script bool
 }
 
-var urlKey = option.Of("url", option.Template(option.Run), "`sqlite:PATH`, `postgres://…` or `mysql://…`.",
+const urlHelp = "`sqlite:PATH`, `postgres://…` or `mysql://…`."
+
+var urlKey = option.Of("url", option.Template(option.Run), urlHelp,
 	func(o *options, t *expression.Template) { o.url = t }).Required()
 
 func tableKey(help string) option.Key[options] {
@@ -97,22 +99,11 @@ func argsKey(level option.Level, help string) option.Key[options] {
 // read checks all that can be checked without a database. It gives unbound each :name that is not among the args.
 func (o *options) read(keys option.Section[options], n option.Node, unbound func(option.Name)) option.Given {
 	given := keys.Read(n, o)
-	o.Key, o.Late = nil, o.late
 	if o.key != nil {
 		o.Key = option.Texts(o.key)
 	}
-	if o.url == nil {
-		return given
-	}
-	url, err := o.url.Render(context.Background(), nil, nil)
-	if err != nil {
-		return given // it is not known yet
-	}
-	db, err := open(url)
-	if err != nil {
-		given["url"].Mistake("%v", err)
-	}
-	if err != nil || o.SQL == "" {
+	db, known := o.checkURL(given)
+	if !known || o.SQL == "" {
 		return given
 	}
 	statements, err := database.SyntaxOf(db).ParseAll(o.SQL)
@@ -138,6 +129,22 @@ func (o *options) read(keys option.Section[options], n option.Node, unbound func
 		}
 	}
 	return given
+}
+
+// checkURL returns the database if that is known already, and has it looked up when the step starts.
+func (o *options) checkURL(given option.Given) (_ sqldb.DB, known bool) {
+	if o.Late = o.late; o.url == nil {
+		return sqldb.DB{}, false
+	}
+	url, err := o.url.Render(context.Background(), nil, nil)
+	if err != nil {
+		return sqldb.DB{}, false
+	}
+	db, err := open(url)
+	if err != nil {
+		given["url"].Mistake("%v", err)
+	}
+	return db, err == nil
 }
 
 // needsArg is for SQL that has no record to take a value from.

@@ -89,6 +89,8 @@ var syntax = &database.Syntax{
 		return fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin COMMENT = '%s'", table, columns, database.Mark)
 	},
 	ReadOnly:     `SET SESSION TRANSACTION READ ONLY`,
+	Serial:       "BIGINT AUTO_INCREMENT PRIMARY KEY",
+	BeginWrite:   "START TRANSACTION",
 	LockSchema:   `DO GET_LOCK('tranche tables', 3600)`,
 	UnlockSchema: `DO RELEASE_LOCK('tranche tables')`,
 }

@@ -56,6 +56,8 @@ var syntax = &database.Syntax{
 	Create: func(table, columns string) string {
 		return fmt.Sprintf("CREATE TABLE %s (/* %s */ %s)", table, database.Mark, columns)
 	},
+	Serial:       "INTEGER PRIMARY KEY AUTOINCREMENT",
+	BeginWrite:   "BEGIN IMMEDIATE",
 	LockSchema:   "BEGIN IMMEDIATE",
 	UnlockSchema: "COMMIT",
 	ReadOnly:     "PRAGMA query_only = ON",

@@ -1,4 +1,5 @@
-package sqldb
+// Package sqlstore keeps receipts in a SQL database, for all sinks that write to one.
+package sqlstore
 
 import (
 	"context"
@@ -16,9 +17,15 @@ const receipts = "tranche_receipts"
 
 // store is a database as the engine sees it.
 type store struct {
-	db         DB
+	db         database.DB
 	noReceipts bool
 }
+
+// Of returns a database's store. Sinks share their transactions if they give the same arguments.
+func Of(db database.DB, noReceipts bool) tranche.Store { return store{db, noReceipts} }
+
+// ConnOf returns the connection of a session that such a store has opened.
+func ConnOf(s tranche.Session) *database.Conn { return s.(*session).Conn }
 
 type session struct {
 	*database.Conn
@@ -61,12 +68,12 @@ func (s *session) fence(ctx context.Context) ([]byte, error) {
 	}
 	key, epoch := record.Text(s.writing.Key), record.Int(s.writing.Epoch)
 	err := s.Exec(ctx,
-		s.bound(`INSERT INTO `+receipts+` (id, epoch) VALUES (:id, 0)`+s.Dialect.OnConflict([]string{"id"}, nil), key),
-		s.bound(`UPDATE `+receipts+` SET epoch = :epoch WHERE id = :id AND epoch <= :epoch`, epoch, key, epoch))
+		s.Own(`INSERT INTO `+receipts+` (id, epoch) VALUES (:id, 0)`+s.Dialect.OnConflict([]string{"id"}, nil), key),
+		s.Own(`UPDATE `+receipts+` SET epoch = :epoch WHERE id = :id AND epoch <= :epoch`, epoch, key, epoch))
 	if err != nil {
 		return nil, database.Blameless(err)
 	}
-	read := s.bound(`SELECT receipt FROM `+receipts+` WHERE id = :id`, key)
+	read := s.Own(`SELECT receipt FROM `+receipts+` WHERE id = :id`, key)
 	found, err := s.All(ctx, read.Text, read.Values...)
 	if err != nil {
 		return nil, err
@@ -79,22 +86,10 @@ func (s *session) fence(ctx context.Context) ([]byte, error) {
 }
 
 func (s *session) makeReceipts(ctx context.Context) error {
-	needs := []database.Need{{Kind: record.KindText, Key: true}, {Kind: record.KindInt}, {Kind: record.KindBytes}}
-	if table, err := s.Describe(ctx, database.Name{Table: receipts}); table != nil || err != nil {
-		return err
-	}
-	return changeTable(ctx, s.Conn, database.Name{Table: receipts}, func(table *database.Table) error {
-		if table != nil {
-			return nil
-		}
-		return createTable(ctx, s.Conn, receipts, []string{"id", "epoch", "receipt"}, needs, []string{"id"})
+	return s.Provide(ctx, receipts, func() error {
+		needs := []database.Need{{Kind: record.KindText, Key: true}, {Kind: record.KindInt}, {Kind: record.KindBytes}}
+		return s.CreateTable(ctx, receipts, []string{"id", "epoch", "receipt"}, needs, []string{"id"})
 	})
-}
-
-// bound binds values to one of the connector's own statements, in order.
-func (s *session) bound(text string, values ...record.Value) database.Bound {
-	statement, _ := s.Parse(text) // it is one statement
-	return s.Bind(statement, values)
 }
 
 func (s *session) Begin(ctx context.Context) error {
@@ -137,7 +132,7 @@ func (s *session) Commit(ctx context.Context, receipt []byte) error {
 		}
 		return s.Do(ctx, "COMMIT")
 	}
-	update := s.bound(`UPDATE `+receipts+` SET receipt = :receipt WHERE id = :id AND epoch = :epoch`, make([]record.Value, 3)...)
+	update := s.Own(`UPDATE `+receipts+` SET receipt = :receipt WHERE id = :id AND epoch = :epoch`, make([]record.Value, 3)...)
 	result, err := s.SQL.ExecContext(ctx, update.Text, receipt, s.writing.Key, s.writing.Epoch)
 	if err != nil {
 		return s.Classify(err)
@@ -163,25 +158,5 @@ func (s store) Forget(ctx context.Context, w tranche.Writing) error {
 	if err := conn.Dialect.Evict(ctx, conn, w.Key); err != nil {
 		return err
 	}
-	return conn.Exec(ctx, (&session{Conn: conn}).bound(`DELETE FROM `+receipts+` WHERE id = :id`, record.Text(w.Key)))
-}
-
-// sink is a transactor whose writers differ.
-type sink[T any] struct {
-	endpoint[T]
-	writer func(ctx context.Context, c *database.Conn, o database.Options) (tranche.Writer[T], error)
-}
-
-// Target names only the table. A statement may be mended between attempts, and the receipt tells one database from another.
-func (s *sink[T]) Target(ctx context.Context) (tranche.Store, string, error) {
-	o, err := s.resolve(ctx)
-	return store{o.DB, o.NoReceipts}, "sql " + o.Table, err
-}
-
-func (s *sink[T]) Writer(ctx context.Context, opened tranche.Session) (tranche.Writer[T], error) {
-	o, err := s.resolve(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return s.writer(ctx, opened.(*session).Conn, o)
+	return conn.Exec(ctx, conn.Own(`DELETE FROM `+receipts+` WHERE id = :id`, record.Text(w.Key)))
 }

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"context"
+	"io"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tranche/tranche/connector/sqldb/sqlite"
+	"github.com/tranche/tranche/events"
+)
+
+func TestTheShipmentIsReleasedOnceAndLast(t *testing.T) {
+	for _, parallel := range []int{1, 4} {
+		dir, s := t.TempDir(), shipment{"s", 30, parallel}
+		cutOff, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		_ = run(cutOff, dir, s, io.Discard)
+		cancel()
+		for range 2 {
+			var out strings.Builder
+			if err := run(t.Context(), dir, s, &out); err != nil || out.String() != "s is released: 30 of 30 bikes are registered\n" {
+				t.Fatal(out.String(), err)
+			}
+		}
+		db, _ := sqlite.DB(filepath.Join(dir, "bikes.db"))
+		store := events.Open(db)
+		var offsets []int64
+		for e, err := range store.Read(t.Context(), "s", 0) {
+			if offsets = append(offsets, e.Offset); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if _ = store.Close(); len(offsets) != 1 || offsets[0] != 31 {
+			t.Fatal(offsets)
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package sqljob
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/connector/sqldb"
+	"github.com/tranche/tranche/events"
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/jobfile"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+	"github.com/tranche/tranche/record"
+)
+
+// Events returns what [jobfile.Load] needs to know the key events.
+func Events() jobfile.Connector {
+	return jobfile.Connector{
+		Key:   "events",
+		Stage: &part.Part[part.Stage]{Help: "Appends an event for each record, as before an `await`.", Reference: eventStageKeys.Reference(), Build: eventStage},
+		Sink:  &part.Part[part.Sink]{Help: "Appends an event for each record to `tranche_events`, exactly once.", Reference: eventKeys.Reference(), Build: eventSink},
+	}
+}
+
+type eventOptions struct {
+	options
+	stream, data, time, expect *expression.Expression
+	kind                       *expression.Template
+	metadata                   map[string]*expression.Expression
+}
+
+func eventExpression(name, help string, of func(*eventOptions) **expression.Expression) option.Key[eventOptions] {
+	return option.Of(name, option.Expression(option.Record), help, func(o *eventOptions, e *expression.Expression) { *of(o) = e })
+}
+
+var eventKeys = option.Section[eventOptions]{Title: "`write: events`", Keys: []option.Key[eventOptions]{
+	option.Of("url", option.Template(option.Run), urlHelp, func(o *eventOptions, t *expression.Template) { o.url = t }).Required(),
+	eventExpression("stream", "The stream, as text.", func(o *eventOptions) **expression.Expression { return &o.stream }).Required(),
+	option.Of("type", option.Template(option.Record), "The event's type.", func(o *eventOptions, t *expression.Template) { o.kind = t }).Required(),
+	eventExpression("data", "Its data. Default: the record.", func(o *eventOptions) **expression.Expression { return &o.data }),
+	eventExpression("time", "When it happened. Default: when it is appended.", func(o *eventOptions) **expression.Expression { return &o.time }),
+	eventExpression("expect", "The stream's last position, or 0 for a new one. If that is wrong, the record fails. Default: any.",
+		func(o *eventOptions) **expression.Expression { return &o.expect }),
+	option.Of("metadata", option.Raw("a map of keys to expressions"), "Text for its metadata, which has the run's id as `batchId`.", func(o *eventOptions, n option.Node) {
+		pairs, _ := n.Pairs("a map of keys to expressions, such as {tenant: params.tenant}")
+		o.metadata = map[string]*expression.Expression{}
+		for _, pair := range pairs {
+			o.metadata[pair.Name], _ = option.Expression(option.Record).Parse(pair.Value)
+		}
+	}),
+}}
+
+var eventStageKeys = option.Section[eventOptions]{Title: "The stage `events`", Keys: slices.Concat(eventKeys.Keys,
+	part.CallKeys(func(o *eventOptions) *part.Call { return &o.call }, "the event's `stream` and `position`", "How many appends are under way at once. Default: 1, which keeps their order."))}
+
+func (o *eventOptions) event(ctx context.Context, r *record.Record) (e events.Event, err error) {
+	eval := func(x *expression.Expression, otherwise record.Value) record.Value {
+		if x != nil && err == nil {
+			otherwise, err = x.Eval(ctx, r)
+		}
+		return otherwise
+	}
+	stream, data, time, expect := eval(o.stream, record.Value{}), eval(o.data, record.Nested(r)), eval(o.time, record.Value{}), eval(o.expect, record.Int(events.Any))
+	e.Metadata = map[string]string{}
+	for key, x := range o.metadata {
+		if v := eval(x, record.Value{}); !v.IsNull() {
+			e.Metadata[key] = v.String()
+		}
+	}
+	if err == nil {
+		e.Type, err = o.kind.Render(ctx, r, nil)
+	}
+	switch kind := stream.Kind(); {
+	case err != nil:
+		return e, part.Blame(err)
+	case kind == record.KindNull || kind == record.KindList || kind == record.KindRecord:
+		return e, tranche.Reject(fmt.Errorf("stream: a stream's name cannot be %s", kind))
+	case o.time != nil && time.Kind() != record.KindTime && time.Kind() != record.KindDate:
+		return e, tranche.Reject(fmt.Errorf("time: %q is %s, not a time; give the field a type", time, time.Kind()))
+	case expect.Kind() != record.KindInt || o.expect != nil && expect.Int() < 0:
+		return e, tranche.Reject(errors.New("expect: a position is an int from 0; give the field that type"))
+	}
+	if e.Stream, e.Position = stream.String(), expect.Int()+1; o.time != nil {
+		e.Time = time.Time()
+	}
+	if !data.IsNull() {
+		e.Data, err = data.AppendJSON(nil)
+	}
+	return e, tranche.Reject(err)
+}
+
+func eventSink(n option.Node, _ *part.Fields) part.Sink {
+	var o eventOptions
+	o.checkURL(eventKeys.Read(n, &o))
+	return events.Sink(sqldb.DB{}, o.event, o.all)
+}
+
+var appended, _ = record.NewShape("stream", "position")
+
+func eventStage(n option.Node, fields *part.Fields) part.Stage {
+	var o eventOptions
+	given := eventStageKeys.Read(n, &o)
+	o.checkURL(given)
+	o.call.Check(given)
+	shared := tranche.Resource(func(ctx context.Context) (*events.Store, error) {
+		resolved, err := o.Resolve(ctx)
+		return events.Open(resolved.DB), err
+	})
+	return o.call.Stage(fields, func(ctx context.Context, r *record.Record) (record.Value, error) {
+		store, err := shared(ctx)
+		if err != nil {
+			return record.Value{}, err
+		}
+		e, err := o.event(ctx, r)
+		if err != nil {
+			return record.Value{}, err
+		}
+		e.Metadata[events.IdempotencyKey] = cmp.Or(e.Metadata[events.IdempotencyKey], tranche.KeyOf(ctx))
+		position, err := store.Append(ctx, e.Stream, e.Position-1, e)
+		return record.Nested(new(appended.Record([]record.Value{record.Text(e.Stream), record.Int(position)}))), err
+	}, tranche.Effectful(), tranche.Concurrency(1))
+}
