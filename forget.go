@@ -20,9 +20,13 @@ type ForgetOptions struct {
 
 // Prune forgets the runs that completed, failed or were abandoned at least so long ago, and returns
 // how many. It keeps those whose [Job.Finally] has not been through, and how far each job has read.
+// It also drops the snapshots of groups that have not been used for so long.
 func (e *Engine) Prune(ctx context.Context, age time.Duration, opts *ForgetOptions) (int, error) {
 	f, log := e.forgetting(opts)
 	err := f.Prune(ctx, age)
+	if err == nil {
+		err = e.store.Snapshots().Prune(ctx, age)
+	}
 	if f.Kept > 0 {
 		log.Warn("some runs are kept until their endings have been announced; resume them", "runs", f.Kept)
 	}

@@ -70,6 +70,7 @@ holds the run, 5 stopped by "tranche stop", 128+N stopped by signal N.`,
 		a.runCommand(), a.checkCommand(), a.runsCommand(), a.statusCommand(), a.failuresCommand(),
 		a.resumeCommand(), a.redriveCommand(), a.stopCommand(), a.abandonCommand(), a.pruneCommand(), a.resetCommand(), a.versionCommand(),
 	)
+	root.AddCommand(a.groupCommand())
 	return root
 }
 

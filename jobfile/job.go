@@ -23,7 +23,7 @@ type compiler struct {
 }
 
 func (f *File) compile(given map[string]string, lenient bool) (*compiler, error) {
-	doc, top, ok := option.Parse(f.path, f.text)
+	doc, top, ok := option.Parse(f.path, f.text, option.Kind{Top: "the job", Empty: "a job needs a name and steps", Second: "a job file holds one job"})
 	c := &compiler{doc: doc, connectors: f.connectors, given: given, names: &names{doc: doc}}
 	if ok {
 		doc.Names, doc.Lenient = c.names, lenient

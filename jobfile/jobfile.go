@@ -33,24 +33,30 @@ type File struct {
 
 // Load reads and checks a job file, and touches no data. An error in the file is [Mistakes].
 func Load(path string, connectors ...Connector) (*File, error) {
-	in, err := os.Open(path)
+	text, err := readText(path, "a job file")
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = in.Close() }()
-	f := &File{path: path, connectors: append(builtin(), connectors...)}
-	if f.text, err = io.ReadAll(io.LimitReader(in, largest+1)); err != nil {
-		return nil, err
-	}
-	if len(f.text) > largest {
-		return nil, Mistakes{{path, 1, 1, "a job file may be at most 1 MiB long; is this a data file?"}}
-	}
+	f := &File{path: path, text: text, connectors: withGroups(append(builtin(), connectors...))}
 	c, err := f.compile(nil, true)
 	if err != nil {
 		return nil, err
 	}
 	f.name, f.unset = c.job.Name, c.names.unset
 	return f, nil
+}
+
+func readText(path, what string) ([]byte, error) {
+	in, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = in.Close() }()
+	text, err := io.ReadAll(io.LimitReader(in, largest+1))
+	if err == nil && len(text) > largest {
+		err = Mistakes{{path, 1, 1, what + " may be at most 1 MiB long; is this a data file?"}}
+	}
+	return text, err
 }
 
 // Name returns the job's name.

@@ -8,7 +8,7 @@ import (
 
 // Reference returns every key of a job file with these connectors, in Markdown.
 func Reference(connectors ...Connector) string {
-	connectors = append(builtin(), connectors...)
+	connectors = withGroups(append(builtin(), connectors...))
 	sections := []string{
 		jobKeys.Reference(), paramKeys.Reference(), stepKeys(connectors).Reference(), retryKeys.Reference(), repeatKeys.Reference(), finallyKeys(connectors).Reference(),
 		sourceKeys(connectors).Reference(), stageKeys(connectors).Reference(), splitKeys.Reference(), sinkKeys(connectors).Reference(),

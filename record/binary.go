@@ -21,8 +21,11 @@ var errDamaged = errors.New("the stored record is damaged")
 
 // MarshalBinary returns a form that [Value.UnmarshalBinary], in this and every
 // later version, reads back with nothing changed: not a kind, a scale or an offset.
-func (v Value) MarshalBinary() ([]byte, error) {
-	e := encoder{out: []byte{binaryVersion}}
+func (v Value) MarshalBinary() ([]byte, error) { return v.AppendBinary(nil) }
+
+// AppendBinary appends what [Value.MarshalBinary] returns.
+func (v Value) AppendBinary(dst []byte) ([]byte, error) {
+	e := encoder{out: append(dst, binaryVersion)}
 	e.value(v)
 	return e.out, nil
 }

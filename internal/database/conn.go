@@ -34,7 +34,8 @@ type Bound struct {
 
 // Result takes what a statement returns. An error from either function ends the statement.
 type Result struct {
-	// Head, if set, is called before the first row, or the end.
+	// Head, if set, is called before the first row, or the end. It may set the
+	// kind of a JSON column to text, and its values are then not parsed.
 	Head func([]Column) error
 	// Row must not keep the slice, but may keep its values.
 	Row func([]record.Value) error

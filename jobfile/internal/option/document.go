@@ -62,15 +62,18 @@ type Document struct {
 	mistakes []Mistake
 }
 
+// Kind is how messages speak of one kind of file.
+type Kind struct{ Top, Empty, Second string }
+
 // Parse returns a document's top value. If the text is not YAML, that is its one mistake.
-func Parse(file string, text []byte) (*Document, Node, bool) {
+func Parse(file string, text []byte, kind Kind) (*Document, Node, bool) {
 	d := &Document{file: file, lines: strings.Split(strings.TrimPrefix(string(text), "\ufeff"), "\n")}
 	var first, second yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	err := decoder.Decode(&first)
 	if err == nil {
 		if err = decoder.Decode(&second); err == nil {
-			d.Add(Position{file, second.Line, 1}, "a job file holds one job; put this one in a file of its own")
+			d.Add(Position{file, second.Line, 1}, "%s; put this one in a file of its own", kind.Second)
 		} else if errors.Is(err, io.EOF) {
 			err = nil
 		}
@@ -80,13 +83,13 @@ func Parse(file string, text []byte) (*Document, Node, bool) {
 	case ok:
 		d.Add(Position{file, max(broken.Mark.Line, 1), max(broken.Mark.Column, 1)}, "this is not valid YAML: %s%s", broken.Message, d.quoteAdvice(broken.Mark.Line))
 	case errors.Is(err, io.EOF), err == nil && len(first.Content) == 0:
-		d.Add(Position{file, 1, 1}, "the file is empty; a job needs a name and steps")
+		d.Add(Position{file, 1, 1}, "the file is empty; %s", kind.Empty)
 	case err != nil:
 		d.Add(Position{file, 1, 1}, "this is not valid YAML: %v", err)
 	case !fits(&first, &budget, 0):
 		d.Add(Position{file, 1, 1}, "with its aliases, the file has more than %d values or is nested too deeply", mostValues)
 	default:
-		return d, Node{doc: d, key: "the job"}.child(first.Content[0]), true
+		return d, Node{doc: d, key: kind.Top}.child(first.Content[0]), true
 	}
 	return d, Node{}, false
 }

@@ -1,0 +1,65 @@
+package sqldb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tranche/tranche/internal/database"
+	"github.com/tranche/tranche/record"
+)
+
+// Scan implements [database.Scannable], for a group that takes these rows as its events.
+func (s source[T]) Scan(ctx context.Context) (*database.Scan, error) {
+	o, err := s.resolve(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if o.Since != "" {
+		return nil, errors.New("a group needs all events, so they take no since; to read only the new ones, name their offset field")
+	}
+	if o.OnHeader == nil {
+		o.OnHeader = func([]string) error { return nil }
+	}
+	q, err := newSelection(ctx, o, o.OnHeader)
+	if err != nil {
+		return nil, err
+	}
+	named := func(err error) error {
+		if err == nil {
+			return nil
+		}
+		return fmt.Errorf("%s: %w", o.DB, database.Blameless(err))
+	}
+	if err := q.probe(ctx); err != nil {
+		return nil, named(err)
+	}
+	return &database.Scan{
+		Syntax: q.syntax, Identity: digest(q.plan.Source, string(marshal(q.values...))), Columns: q.columns,
+		Find: func(name string) (int, error) {
+			place, err := findName(name, q.shape.Names())
+			return place, named(err)
+		},
+		Select: func(ctx context.Context, what string, where func(*database.Builder), result database.Result) error {
+			b := q.from("SELECT " + what)
+			where(b)
+			return named(q.query(ctx, b, result))
+		},
+		Open: q.openTransactions, Close: q.Close,
+	}, nil
+}
+
+func (q *selection) openTransactions(ctx context.Context) (names []string, told bool) {
+	query := database.OpenTransactions(q.DB)
+	if query == "" {
+		return nil, true
+	}
+	b := &database.Builder{Syntax: q.syntax}
+	b.Text(query)
+	told = true
+	err := q.query(ctx, b, database.Result{Row: func(row []record.Value) error {
+		names, told = append(names, row[0].String()), told && !row[0].IsNull()
+		return nil
+	}})
+	return names, told && err == nil
+}

@@ -1,0 +1,237 @@
+package classify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/internal/database"
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/record"
+)
+
+// Query mirrors the public Options.
+type Query struct {
+	AsOf              time.Time
+	Workers           int
+	SkipState, Reread bool
+	Snapshots         ledger.Snapshots
+	Log               *slog.Logger
+}
+
+// Member is an entity that is in the group or, if Err is set, could not be classified.
+type Member struct {
+	ID    string
+	State record.Value
+	Err   error
+}
+
+// Members yields them in the byte order of their ids. An error is the last.
+func Members(ctx context.Context, g Group, q Query) iter.Seq2[Member, error] {
+	return func(yield func(Member, error) bool) {
+		r, err := newReading(ctx, g, q)
+		if err == nil {
+			err = r.run(ctx, func(m Member) bool { return yield(m, nil) })
+		}
+		if err != nil {
+			yield(Member{}, err)
+		}
+	}
+}
+
+// reading is the making of one answer.
+type reading struct {
+	Query
+	group     Group
+	asOf      time.Time
+	asOfMicro int64
+	// folds are the group's. The first kept of them are in the snapshot.
+	folds []*Fold
+	kept  int
+
+	in       *intake
+	snapshot *snapshot // nil if there is none
+	// writes is set if the workers are to make its next pages.
+	writes bool
+	shapes format.SharedShapes
+	// told is the id of the last member that was yielded.
+	told string
+}
+
+func newReading(ctx context.Context, g Group, q Query) (*reading, error) {
+	switch {
+	case g.invalid != nil:
+		return nil, g.invalid
+	case g.events == nil || g.events.Source == nil:
+		return nil, errors.New("the group has no events; begin with All")
+	case g.events.Fields.Time == "" && !q.AsOf.IsZero():
+		return nil, errors.New("a group can be told as of a time only if the events' fields name their time")
+	}
+	r := &reading{Query: q, group: g, asOf: q.AsOf}
+	if r.asOf.IsZero() {
+		r.asOf = core.WorldOf(ctx).Now().UTC()
+	}
+	if r.asOfMicro = r.asOf.UnixMicro(); r.Workers <= 0 {
+		r.Workers = runtime.GOMAXPROCS(0)
+	}
+	r.in = &intake{events: g.events, only: slices.Sorted(slices.Values(g.only)), encoder: encoder{fields: g.events.Fields}}
+	return r, nil
+}
+
+// arrange puts the folds that are kept first, in an order that does not depend on the expression.
+func (r *reading) arrange() (snapshots bool, _ error) {
+	var others []*Fold
+	possible := r.Snapshots.Readable() && r.in.only == nil
+	for _, fold := range r.group.folds {
+		if possible && fold.Version != "" {
+			r.folds = append(r.folds, fold)
+		} else {
+			others = append(others, fold)
+		}
+	}
+	order := func(a, b *Fold) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Version, b.Version)) }
+	slices.SortFunc(r.folds, order)
+	for i := 1; i < len(r.folds); i++ {
+		if order(r.folds[i-1], r.folds[i]) == 0 {
+			return false, fmt.Errorf("two projections or classifiers have the name %q and one version, so their snapshots could not be told apart", r.folds[i].Name)
+		}
+	}
+	r.kept, r.folds = len(r.folds), append(r.folds, others...)
+	return r.kept > 0 || possible && others == nil && r.in.hasOffset(), nil
+}
+
+func (r *reading) run(ctx context.Context, yield func(Member) bool) (err error) {
+	if source, ok := r.group.events.Source.(database.Scannable); ok {
+		if r.in.table, err = openTable(ctx, source, r.group.events.Fields); err != nil {
+			return err
+		}
+		defer func() { _ = r.in.table.Close() }() // nothing was written
+		r.in.identity = r.in.table.Identity
+	}
+	defer r.in.close()
+	snapshots, err := r.arrange()
+	if err != nil {
+		return err
+	}
+	if snapshots && r.in.hasOffset() && r.kept == len(r.folds) && !r.Reread {
+		if r.snapshot = openSnapshot(ctx, &r.Query, r.in, r.folds); r.snapshot.old.Watch.Marks != nil {
+			if err = r.in.readNew(ctx, &r.snapshot.old); err == nil {
+				err = r.classify(ctx, yield)
+			}
+			if !errors.Is(err, errReadAll) {
+				return err
+			}
+		}
+	}
+	if err := r.in.readAll(ctx); err != nil {
+		return err
+	}
+	if snapshots {
+		r.snapshot = openSnapshot(ctx, &r.Query, r.in, r.folds[:r.kept])
+	}
+	return r.classify(ctx, yield)
+}
+
+// classify yields the members after those that were told, and replaces the snapshot if it gets to the end.
+func (r *reading) classify(ctx context.Context, yield func(Member) bool) error {
+	streams, err := r.in.sorter.sorted()
+	if err != nil {
+		return err
+	}
+	if r.in.only != nil && streams.peek() == nil {
+		r.Log.Warn("there is no event in this stream", "stream", r.in.only[0])
+	}
+	for b := range r.batches(ctx, streams) {
+		if b.err != nil {
+			return b.err
+		}
+		for _, m := range b.members {
+			if m.ID > r.told {
+				if r.told = m.ID; !yield(m) {
+					return nil
+				}
+			}
+		}
+		if r.writes {
+			r.snapshot.add(ctx, b.pages)
+		}
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if r.writes {
+		r.snapshot.commit(ctx, r.in)
+	}
+	return nil
+}
+
+// batches yields them in order, as the workers finish them. It ends early if ctx does.
+func (r *reading) batches(ctx context.Context, streams *merger) iter.Seq[*batch] {
+	var pages []page
+	if r.snapshot != nil {
+		pages, r.writes = r.snapshot.old.Pages, r.snapshot.writes
+	}
+	return func(yield func(*batch) bool) {
+		var running sync.WaitGroup
+		defer running.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		// A batch enters order first, so there is always room for it in work.
+		order, work := make(chan *batch, 2*r.Workers+2), make(chan *batch, 2*r.Workers+3)
+		var broken error
+		running.Go(func() {
+			defer close(order)
+			defer close(work)
+			broken = cut(streams, pages, func(b *batch) bool {
+				select {
+				case order <- b:
+					work <- b
+					return ctx.Err() == nil
+				case <-ctx.Done():
+					return false
+				}
+			})
+		})
+		for range r.Workers {
+			running.Go(func() { r.work(ctx, work) })
+		}
+		for b := range order {
+			if <-b.done; !yield(b) {
+				return
+			}
+		}
+		if broken != nil {
+			yield(&batch{err: broken})
+		}
+	}
+}
+
+func (r *reading) work(ctx context.Context, batches <-chan *batch) {
+	w := worker{entity: entity{
+		reading: r, decoder: newDecoder(&r.in.encoder, &r.shapes), states: make([]record.Value, len(r.folds)), folded: make([]bool, len(r.folds)),
+	}}
+	for b := range batches {
+		if b.err = context.Cause(ctx); b.err == nil {
+			b.err = w.work(ctx, b)
+		}
+		close(b.done)
+	}
+}
+
+// ParseTime reads a time to tell a group as of. A date is its first instant in UTC, and blank text the zero time, which is now.
+func ParseTime(text string) (time.Time, error) {
+	v, err := instant.Convert(record.Text(text))
+	if err != nil {
+		return time.Time{}, fmt.Errorf("%s is not a time such as 2025-03-31T23:59:59Z or 2025-04-01", format.Quote(text))
+	}
+	return v.Time(), nil
+}

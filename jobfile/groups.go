@@ -1,0 +1,115 @@
+package jobfile
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/tranche/tranche/group"
+	"github.com/tranche/tranche/internal/classify"
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+	"github.com/tranche/tranche/record"
+)
+
+// LoadGroup reads and checks a groups file, and returns the group that a name or a set expression
+// such as "a and not (b or c)" stands for. It touches no data. An error in the file is [Mistakes].
+func LoadGroup(path, expression string, connectors ...Connector) (none group.Group[string, record.Value], _ error) {
+	f, err := readGroups(path, append(builtin(), connectors...), false)
+	if err != nil {
+		return none, err
+	}
+	g, mistake := f.parseSet(expression)
+	if mistake != nil {
+		return none, fmt.Errorf("%s: %s", path, mistake.Message)
+	}
+	return group.Group[string, record.Value](g), nil
+}
+
+// groupsFile is one reading of a groups file.
+type groupsFile struct {
+	connectors []Connector
+	names      groupNames
+	events     classify.Events
+	// fields follows what is used of the events' records.
+	fields      *part.Fields
+	projections map[string]*projection
+	definitions []*definition
+	groups      map[string]classify.Group
+}
+
+// groupNames gives the events' source the environment, and a handler only its own variables, so that a snapshot depends on the handler's text alone.
+type groupNames struct{ names }
+
+func (*groupNames) Scope(level option.Level) expression.Scope {
+	if level == handlerLevel {
+		return expression.Scope{}
+	}
+	return expression.Scope{Variables: []expression.Variable{{Name: "env", Open: true, Member: env, Secret: true}}}
+}
+
+const handlerLevel option.Level = -1
+
+func readGroups(path string, connectors []Connector, lenient bool) (*groupsFile, error) {
+	text, err := readText(path, "a groups file")
+	if err != nil {
+		return nil, err
+	}
+	doc, top, ok := option.Parse(path, text, option.Kind{Top: "a groups file", Empty: "it needs events and groups", Second: "a groups file covers one kind of entity"})
+	f := &groupsFile{connectors: connectors, names: groupNames{names{doc: doc}}, fields: new(part.Fields), projections: map[string]*projection{}}
+	if doc.Names, doc.Lenient = &f.names, lenient; ok {
+		groupsFileKeys.Read(top, f)
+		f.link()
+		for _, m := range f.fields.Mistakes() {
+			doc.Add(m.Position, "%s", m.Message)
+		}
+	}
+	return f, mistakesOf(doc)
+}
+
+var groupsFileKeys = option.Section[groupsFile]{Title: "A groups file", Keys: []option.Key[groupsFile]{
+	option.Of("events", option.Raw("a map"), "Where the events of one kind of entity are.", (*groupsFile).readEvents).Required(),
+	option.Of("projections", option.Raw("a map of names to projections"), "Each folds an entity's events to a state.", (*groupsFile).readProjections),
+	option.Of("groups", option.Raw("a map of names to groups"), "The group `all` is built in.", (*groupsFile).readDefinitions),
+}}
+
+func eventsKeys(connectors []Connector) option.Section[groupsFile] {
+	keys := option.Section[groupsFile]{Title: "A groups file's `events`"}
+	for _, c := range connectors {
+		if c.Source != nil && (c.Key == "file" || c.Key == "sql") {
+			keys.Keys = append(keys.Keys, option.Of(c.Key, option.Raw("a map"), "The keys of `read: "+c.Key+"`.",
+				func(f *groupsFile, n option.Node) { f.events.Source = c.Source.Build(n, f.fields) }))
+		}
+	}
+	keys.Keys = append(keys.Keys, option.Of("fields", option.Raw("a map"), "Which field is which.", func(f *groupsFile, n option.Node) { eventFieldKeys.Read(n, f) }).Required())
+	return keys
+}
+
+func eventField(name, help string, field func(*classify.Fields) *string) option.Key[groupsFile] {
+	return option.Of(name, option.FieldName, help, func(f *groupsFile, name option.Name) {
+		*field(&f.events.Fields) = name.Text
+		f.fields.Use(name)
+	})
+}
+
+var eventFieldKeys = option.Section[groupsFile]{Title: "The events' `fields`", Keys: []option.Key[groupsFile]{
+	eventField("stream", "The entity's id.", func(f *classify.Fields) *string { return &f.Stream }).Required(),
+	eventField("position", "A whole number that orders one stream.", func(f *classify.Fields) *string { return &f.Position }).Required(),
+	eventField("type", "What handlers are chosen by.", func(f *classify.Fields) *string { return &f.Type }).Required(),
+	eventField("time", "When the event happened. Without it, all events always count.", func(f *classify.Fields) *string { return &f.Time }),
+	eventField("data", "A nested value, or JSON text. Default: the whole record.", func(f *classify.Fields) *string { return &f.Data }),
+	eventField("offset", "A table's column of unique whole numbers that grow with each insert. With it, only new events are read.", func(f *classify.Fields) *string { return &f.Offset }),
+}}
+
+func (f *groupsFile) readEvents(n option.Node) {
+	given := eventsKeys(f.connectors).Read(n, f)
+	if given.OneOf(n, "file", "sql"); given.Has("sql") && given["sql"].Peek("since").IsMap() {
+		given["sql"].Peek("since").Mistake("a group needs all events, so they take no since; to read only the new ones, name their offset in fields")
+	}
+}
+
+// versionOf sums up a definition's parts, so that the layout of the file and its comments do not count.
+func versionOf(parts ...record.Value) string {
+	spelled, _ := record.List(parts...).MarshalBinary() // it never fails
+	return fmt.Sprintf("%x", sha256.Sum256(spelled))
+}
