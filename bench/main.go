@@ -25,6 +25,7 @@ var workloads = map[string]workload{
 	"refused":  against(postgresLoad(true)),
 	"export":   against(postgresExport("        key: order_id\n")),
 	"spooled":  against(postgresExport("")),
+	"groups":   groups,
 	"xml":      against(xmlContest),
 	"pace":     paces,
 	"flow":     flows,

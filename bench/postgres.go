@@ -24,7 +24,7 @@ type postgres struct {
 	psql []string
 }
 
-func newPostgres(ctx context.Context, b *bench, filter string) (p postgres, err error) {
+func startPostgres(ctx context.Context, b *bench) (p postgres, err error) {
 	psql, err := testserver.Program("psql", "postgresql")
 	if err != nil {
 		return p, err
@@ -38,7 +38,14 @@ func newPostgres(ctx context.Context, b *bench, filter string) (p postgres, err 
 		return p, err
 	}
 	p.psql = []string{psql, "--no-psqlrc", "--set", "ON_ERROR_STOP=1", p.URL, "--command"}
-	if err := errors.Join(orders.Write(b.path("orders.csv"), b.rows), os.Setenv("DB", p.URL)); err != nil {
+	return p, os.Setenv("DB", p.URL)
+}
+
+func newPostgres(ctx context.Context, b *bench, filter string) (p postgres, err error) {
+	if p, err = startPostgres(ctx, b); err != nil {
+		return p, err
+	}
+	if err := orders.Write(b.path("orders.csv"), b.rows); err != nil {
 		return p, err
 	}
 	ready, err := b.job(ordersJob+"      - filter: "+filter+"\n    write: {file: {path: ready.csv}}\n", func() error { return nil })
