@@ -61,6 +61,12 @@ linters:
           files: ["${config-path}/connector/**", "!$test"]
           deny:
             - {pkg: github.com/tranche/tranche/internal/ledger, desc: a connector uses the public API}
+        groups:
+          files: ["${config-path}/group/**", "**/internal/classify/**", "!$test"]
+          deny:
+            - {pkg: github.com/tranche/tranche/connector, desc: events come as any source}
+            - {pkg: github.com/tranche/tranche/jobfile, desc: imports point down}
+            - {pkg: github.com/tranche/tranche/tranchetest, desc: imports point down}
         below-the-job-file:
           files: ["${config-path}/connector/**", "${config-path}/ledger/**", "!$test"]
           deny:

@@ -17,7 +17,7 @@ import (
 func (a *app) pruneCommand() *cobra.Command {
 	var age time.Duration
 	cmd := &cobra.Command{
-		Use: "prune --older-than DURATION", Short: "Forget the runs that completed, failed or were abandoned long ago",
+		Use: "prune --older-than DURATION", Short: "Forget the runs that ended long ago, and the snapshots unused since",
 		Example: "  tranche prune --older-than 720h", Args: cobra.NoArgs,
 	}
 	cmd.Flags().DurationVar(&age, "older-than", 0, "forget the runs that ended at least `DURATION` ago, such as 720h for 30 days")

@@ -12,15 +12,20 @@ import (
 type merger []*run
 
 type run struct {
-	next func() ([]byte, error)
+	number int
+	next   func() ([]byte, error)
 	// id and event are of the current item. The event is framed.
 	id, event []byte
 }
 
-func (m merger) Len() int           { return len(m) }
-func (m merger) Less(i, j int) bool { return bytes.Compare(m[i].id, m[j].id) < 0 }
-func (m merger) Swap(i, j int)      { m[i], m[j] = m[j], m[i] }
-func (m *merger) Push(r any)        { *m = append(*m, r.(*run)) }
+func (m merger) Len() int      { return len(m) }
+func (m merger) Swap(i, j int) { m[i], m[j] = m[j], m[i] }
+func (m *merger) Push(r any)   { *m = append(*m, r.(*run)) }
+
+func (m merger) Less(i, j int) bool {
+	order := bytes.Compare(m[i].id, m[j].id)
+	return order < 0 || order == 0 && m[i].number < m[j].number
+}
 
 func (m *merger) Pop() any {
 	*m = (*m)[:len(*m)-1]
@@ -29,9 +34,9 @@ func (m *merger) Pop() any {
 
 func merge(runs []func() ([]byte, error)) (*merger, error) {
 	m := new(merger)
-	for _, next := range runs {
+	for i, next := range runs {
 		// No stream has the empty id, so this run is the one that advances.
-		heap.Push(m, &run{next: next})
+		heap.Push(m, &run{number: i, next: next})
 		if err := m.advance(); err != nil {
 			return nil, err
 		}
@@ -62,7 +67,7 @@ func (m *merger) peek() []byte {
 	return (*m)[0].id
 }
 
-// take appends the next stream's events, each framed, in no order.
+// take appends the next stream's events, each framed.
 func (m *merger) take(events []byte) (id string, _ []byte, err error) {
 	for id = string(m.peek()); err == nil && string(m.peek()) == id; {
 		events = append(events, (*m)[0].event...)

@@ -14,6 +14,7 @@ import (
 
 // sorter puts events in the byte order of their streams' ids, whatever a database's collation would
 // say. It fills one buffer while it sorts another, and writes that as a run to a temporary file.
+// A stream's events stay in the order of their adding, which is mostly the right one.
 type sorter struct {
 	filling, spare *buffer
 	// spilling gets the outcome for spare. It is nil while that is at rest.
@@ -102,7 +103,7 @@ func (b *buffer) sort() {
 		if x.key != y.key {
 			return cmp.Compare(x.key, y.key)
 		}
-		return bytes.Compare(b.id(x), b.id(y))
+		return cmp.Or(bytes.Compare(b.id(x), b.id(y)), cmp.Compare(x.from, y.from))
 	})
 }
 
@@ -136,19 +137,19 @@ func (s *sorter) sorted() (*merger, error) {
 		return nil, err
 	}
 	s.filling, s.spare = nil, nil
-	runs := []func() ([]byte, error){func() ([]byte, error) {
+	var runs []func() ([]byte, error)
+	for i := 1; i < len(s.ends); i++ {
+		run := io.NewSectionReader(s.file, s.ends[i-1], s.ends[i]-s.ends[i-1])
+		runs = append(runs, readRun(bufio.NewReaderSize(run, min(max(sizes.run/len(s.ends), 4<<10), 128<<10))))
+	}
+	return merge(append(runs, func() ([]byte, error) {
 		if len(last.items) == 0 {
 			return nil, io.EOF
 		}
 		it := last.items[0]
 		last.items = last.items[1:]
 		return last.data[it.from:it.to], nil
-	}}
-	for i := 1; i < len(s.ends); i++ {
-		run := io.NewSectionReader(s.file, s.ends[i-1], s.ends[i]-s.ends[i-1])
-		runs = append(runs, readRun(bufio.NewReaderSize(run, min(max(sizes.run/len(s.ends), 4<<10), 128<<10))))
-	}
-	return merge(runs)
+	}))
 }
 
 func readRun(r *bufio.Reader) func() ([]byte, error) {

@@ -90,13 +90,20 @@ func (t *table) read(ctx context.Context, where condition, take func(id string, 
 				return err
 			}
 			if t.offset >= 0 {
-				if r.offset, err = required(wholeNumber, t.fields.Offset, values[t.offset]); err != nil {
+				if r.offset, err = t.offsetOf(values[t.offset]); err != nil {
 					return fmt.Errorf("the event at position %s of the stream %q has no offset: %w", r.position, id, err)
 				}
 			}
 			return take(id, &r)
 		},
 	})
+}
+
+func (t *table) offsetOf(v record.Value) (record.Value, error) {
+	if v.Kind() == record.KindText {
+		return v, fmt.Errorf("%s is text, which the database does not order as numbers; give the column an integer type", t.fields.Offset)
+	}
+	return required(wholeNumber, t.fields.Offset, v)
 }
 
 // readStreams takes sorted ids. It leaves out the other streams that a collation takes for equal.
@@ -127,14 +134,18 @@ func (t *table) readStreams(ctx context.Context, ids []string, take func(id stri
 
 // appendSpellings adds the values that a column may hold for an id. In SQLite, one without a type holds anything.
 func appendSpellings(values []record.Value, column *database.Column, id string) []record.Value {
-	if n, err := strconv.ParseInt(id, 10, 64); err == nil && (column.Kind == record.KindInt || column.Kind == record.KindText && column.Type == "") {
+	n, err := strconv.ParseInt(id, 10, 64)
+	switch number := err == nil; {
+	case number && column.Kind == record.KindInt:
+		return append(values, record.Int(n))
+	case number && column.Kind == record.KindText && column.Type == "":
 		values = append(values, record.Int(n))
-	} else if b, err := base64.StdEncoding.DecodeString(id); err == nil && (column.Kind == record.KindBytes || column.Type == "BLOB") {
-		values = append(values, record.Bytes(b))
-	}
-	// Only PostgreSQL, whose columns have no Type here, refuses text that is no number.
-	if column.Kind == record.KindInt && column.Type == "" {
-		return values
+	case column.Kind == record.KindInt && column.Type == "":
+		return values // PostgreSQL, whose results name no types, would refuse the text
+	case column.Kind == record.KindBytes, column.Type == "BLOB":
+		if b, err := base64.StdEncoding.DecodeString(id); err == nil {
+			values = append(values, record.Bytes(b))
+		}
 	}
 	return append(values, record.Text(id))
 }

@@ -45,13 +45,26 @@ func parseValue(text string, kind record.Kind) record.Value {
 			return record.Date(t)
 		}
 	case record.KindTime:
-		if t, err := time.Parse(time.DateTime+offsetLayout(text), text); err == nil {
+		if t, err := parseTime(text); err == nil {
 			return record.Time(t.UTC())
 		}
 	case record.KindRecord:
 		return database.JSON(text)
 	}
 	return record.Text(text)
+}
+
+// parseTime respells the usual times as RFC 3339, which is parsed five times as fast as any other layout.
+func parseTime(text string) (t time.Time, _ error) {
+	const date = len(time.DateOnly)
+	layout := offsetLayout(text)
+	if len(layout) <= len("-07") && len(text) > date && text[date] == ' ' {
+		spelled := append(append(make([]byte, 0, 48), text...), "+00:00"[len(layout):]...)
+		if spelled[date] = 'T'; t.UnmarshalText(spelled) == nil {
+			return t, nil
+		}
+	}
+	return time.Parse(time.DateTime+layout, text)
 }
 
 // offsetLayout returns the layout of a time's offset, which has minutes and seconds only if it needs them.
