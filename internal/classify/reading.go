@@ -130,6 +130,7 @@ func (r *reading) run(ctx context.Context, yield func(Member) bool) (err error) 
 			if !errors.Is(err, errReadAll) {
 				return err
 			}
+			_ = r.in.table.Close() // stopping a worker may have broken the connection
 		}
 	}
 	if err := r.in.readAll(ctx); err != nil {

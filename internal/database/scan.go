@@ -18,7 +18,8 @@ type Scan struct {
 	// Select runs SELECT what over the rows. Where adds conditions, each after an AND.
 	Select func(ctx context.Context, what string, where func(*Builder), result Result) error
 	// Open names the transactions that may be adding rows, unless the database will not tell.
-	Open  func(ctx context.Context) (transactions []string, told bool)
+	Open func(ctx context.Context) (transactions []string, told bool)
+	// Close ends the connection. A later call makes a new one.
 	Close func() error
 }
 

@@ -121,7 +121,9 @@ func (d *Document) Add(at Position, format string, args ...any) {
 
 // Mistakes returns all that were noted, in the order of the file.
 func (d *Document) Mistakes() []Mistake {
-	slices.SortStableFunc(d.mistakes, func(a, b Mistake) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
+	slices.SortStableFunc(d.mistakes, func(a, b Mistake) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line, a.Column-b.Column)
+	})
 	return slices.Compact(d.mistakes)
 }
 
