@@ -1,3 +1,5 @@
+//go:build unix
+
 package cli
 
 import (
@@ -67,5 +69,25 @@ func TestTheREADMEsExample(t *testing.T) {
 	readme, _ := os.ReadFile("../README.md")
 	if paragraphs := strings.Split(string(out), "\n\n"); err != nil || !strings.Contains(string(readme), paragraphs[1]+"\n\n"+paragraphs[2]) {
 		t.Errorf("the README does not show this (%v):\n%s", err, out)
+	}
+}
+
+func TestTheBankExample(t *testing.T) {
+	f := newFolder(t)
+	f.must(os.CopyFS(f.path("examples"), os.DirFS("../examples")))
+	var printed []string
+	for i, command := range regexp.MustCompile(`(?m)^#   (tranche .*)`).FindAllStringSubmatch(f.read("examples/bank/fees.yaml"), -1) {
+		cmd := f.command("sh", "-c", command[1])
+		out, err := cmd.Output()
+		if printed = append(printed, string(out)); cmd.ProcessState.ExitCode() != map[int]int{2: exitWaiting}[i] {
+			t.Fatalf("%s: %v\n%s", command[1], err, out)
+		}
+	}
+	f.same(printed[1], "A-2\nA-3\nA-4\n")
+	f.same(f.read("out/fees-2025-03-01.jsonl"), `{"id":"A-2","state":{"balance":-20.50,"red_since":"2025-01-10T12:30:00Z"},"confirmation":{"letter":"sent"}}
+{"id":"A-4","state":{"balance":-0.10,"red_since":"2025-01-15T16:00:00Z"},"confirmation":{"letter":"sent"}}
+`)
+	if now := f.exits(0, "group", "examples/bank/accounts.yaml", "overdrawn", "--id", "A-4", "--state"); !strings.Contains(now, "-25.10") {
+		t.Error(now)
 	}
 }
