@@ -255,7 +255,9 @@ func TestEachWaitingRecordGoesOnOnce(t *testing.T) {
 			}
 			flow := tranche.Map(f.numbers(n).Await("a", byNumber("a")), "call", call, tranche.Effectful(), tranche.Concurrency(3)).Await("b", byNumber("b"))
 			flow = flow.To("service", tranche.SinkFunc(sent.take, tranche.Concurrency(2))).To("out", f.out("out.txt"))
-			step := func() tranche.Step { return flow.Step("s", tranche.Chunk(1+random.IntN(40)), tranche.Workers(1+random.IntN(4))) }
+			step := func() tranche.Step {
+				return flow.Step("s", tranche.Chunk(1+random.IntN(40)), tranche.Workers(1+random.IntN(4)))
+			}
 			f.waits(n, step())
 			signals := append(signalsFor("a", upTo(n)...), signalsFor("b", upTo(n)...)...)
 			random.Shuffle(len(signals), func(i, j int) { signals[i], signals[j] = signals[j], signals[i] })
