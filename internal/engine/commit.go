@@ -14,7 +14,7 @@ const (
 	// linger is how long progress waits for more, to share one fsync and one commit with.
 	linger = 50 * time.Millisecond
 	// mostPending is how many bytes of failed and waiting records may wait for a commit.
-	mostPending = 2 << 20
+	mostPending = 1 << 20
 )
 
 // committer gathers a pass's progress and makes it durable in groups.
@@ -32,6 +32,9 @@ type committer struct {
 	err      error
 	// durable and journalled count the records that the ledger's checkpoint and journal cover.
 	durable, journalled atomic.Int64
+
+	// full asks run for a commit at once, and emptied answers as that begins. They are nil if nothing runs.
+	full, emptied chan struct{}
 
 	mu      sync.Mutex
 	next    ledger.Commit
@@ -51,10 +54,11 @@ func (m *committer) run(ctx context.Context, stop <-chan struct{}) {
 	for {
 		select {
 		case <-ticker.C:
-			_ = m.flush(ctx) // failed has been told
+		case <-m.full:
 		case <-stop:
 			return
 		}
+		_ = m.flush(ctx) // failed has been told
 	}
 }
 
@@ -71,9 +75,10 @@ type progress struct {
 	short bool
 }
 
-// advance moves the checkpoint. It commits at once if too much is waiting.
-func (m *committer) advance(ctx context.Context, p progress) error {
+// advance moves the checkpoint. If too much is waiting, it returns once a commit has taken that on.
+func (m *committer) advance(p progress) {
 	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.next.Checkpoint, m.halt, m.moved = p.at, p.halt, true
 	m.next.Failures, m.next.Mended = append(m.next.Failures, p.failures...), append(m.next.Mended, p.mended...)
 	if p.short {
@@ -92,12 +97,12 @@ func (m *committer) advance(ctx context.Context, p progress) error {
 	for _, f := range p.failures {
 		m.pending += f.Size()
 	}
-	full := m.pending > mostPending
-	m.mu.Unlock()
-	if full {
-		return m.flush(ctx)
+	for m.pending > mostPending && m.full != nil {
+		m.mu.Unlock()
+		nudge(m.full)
+		<-m.emptied
+		m.mu.Lock()
 	}
-	return nil
 }
 
 // answered notes that a keyed sink's state has changed.
@@ -169,7 +174,7 @@ func (m *committer) commit(ctx context.Context) error {
 	m.next = ledger.Commit{Checkpoint: c.Checkpoint, TrimJournal: c.TrimJournal, KeepBefore: c.KeepBefore}
 	m.pending, m.moved, m.recording, m.unrecorded = 0, false, m.unrecorded, time.Time{}
 	m.mu.Unlock()
-	if err != nil || !moved && len(c.Journal) == 0 {
+	if nudge(m.emptied); err != nil || !moved && len(c.Journal) == 0 {
 		return err
 	}
 	c.Sinks = m.live(c.Checkpoint)

@@ -20,6 +20,9 @@ func (p *pass) open(ctx context.Context, abort context.CancelCauseFunc) (reader 
 		return nil, err
 	}
 	p.commits = &committer{attempt: p.Attempt, sync: func() error { return p.drafts.each(Draft.Sync) }, failed: abort}
+	if !p.lockstep {
+		p.commits.full, p.commits.emptied = make(chan struct{}, 1), make(chan struct{}, 1)
+	}
 	p.commits.done = func(at ledger.Checkpoint) error {
 		p.Progress(at)
 		return p.drafts.release(at)

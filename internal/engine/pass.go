@@ -201,7 +201,8 @@ func (p *pass) conclude(ctx context.Context) error {
 		return err
 	}
 	p.at.Phase, p.at.Sinks, p.at.Halted, p.at.Progress = ledger.Publishing, p.sinkStates(), false, 1
-	return p.commits.advance(p.ledgerCtx, progress{at: p.at})
+	p.commits.advance(progress{at: p.at})
+	return nil
 }
 
 func (p *pass) journalling() bool { return len(p.stores)+len(p.senders) > 0 || p.plan.calls() }

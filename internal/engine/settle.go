@@ -121,8 +121,8 @@ func (c *chunk) moveOn(at *ledger.Checkpoint) {
 
 func (p *pass) advance(next progress) error {
 	p.at = next.at
-	if err := p.commits.advance(p.ledgerCtx, next); err != nil || !p.lockstep {
-		return err
+	if p.commits.advance(next); !p.lockstep {
+		return nil
 	}
 	return p.commits.flush(p.ledgerCtx)
 }

@@ -65,10 +65,17 @@ func (s *Store) known(ctx context.Context, tx *sql.Tx, batch int64, keys Column)
 	return signalled, err
 }
 
-// putMembers adds members that have all signalled, or none of which has. If some are there already, replace must be set.
-func (s *Store) putMembers(ctx context.Context, tx *sql.Tx, batch int64, members []Member, replace bool) error {
+// What putMembers does about a key that is there already.
+const (
+	unheardOf = ``
+	keepOld   = ` WHERE TRUE ON CONFLICT DO NOTHING`
+	replace   = ` WHERE TRUE ON CONFLICT (batch, key) DO UPDATE SET signalled = excluded.signalled, data = excluded.data, fail = excluded.fail`
+)
+
+// putMembers adds members that have all signalled, or none of which has, and returns how many rows that has changed.
+func (s *Store) putMembers(ctx context.Context, tx *sql.Tx, batch int64, members []Member, conflict string) (int64, error) {
 	if len(members) == 0 {
-		return nil
+		return 0, nil
 	}
 	data, fail := Column{Name: "data", Bytes: make([][]byte, len(members))}, Column{Name: "fail", Bytes: make([][]byte, len(members))}
 	for i, m := range members {
@@ -77,12 +84,11 @@ func (s *Store) putMembers(ctx context.Context, tx *sql.Tx, batch int64, members
 		}
 	}
 	table, args := s.dialect.Rows([]any{batch, members[0].Signalled}, keysOf(members), data, fail)
-	statement := `INSERT INTO tranche_members (batch, signalled, key, data, fail) SELECT $1, $2, k.key, k.data, k.fail FROM ` + table
-	if replace {
-		statement += ` WHERE TRUE ON CONFLICT (batch, key) DO UPDATE SET signalled = excluded.signalled, data = excluded.data, fail = excluded.fail`
+	result, err := tx.ExecContext(ctx, `INSERT INTO tranche_members (batch, signalled, key, data, fail) SELECT $1, $2, k.key, k.data, k.fail FROM `+table+conflict, args...)
+	if err != nil {
+		return 0, err
 	}
-	_, err := tx.ExecContext(ctx, statement, args...)
-	return err
+	return result.RowsAffected()
 }
 
 // Add makes these keys members of a batch. One that is a member already stays as it is.
@@ -105,7 +111,8 @@ func (s *Store) Add(ctx context.Context, id string, members []Member) (Batch, er
 			return Refusal{fmt.Errorf("batch %s is sealed, so %q cannot be added; open another", id, added[0].Key)}
 		}
 		b.Members += int64(len(added))
-		return s.putMembers(ctx, tx, b.Seq, added, false)
+		_, err = s.putMembers(ctx, tx, b.Seq, added, unheardOf)
+		return err
 	})
 }
 

@@ -121,24 +121,28 @@ func atOnce(awaits ...Await) int {
 	return int(max(most, 1))
 }
 
-// releaseKeys releases, in the order of these keys, the records that waited for no others.
-func (s *Store) releaseKeys(ctx context.Context, tx *sql.Tx, awaits []Await, keys Column) error {
+// releaseKeys releases, in the order of these keys, the records that waited for no others. It returns the keys that any waited for.
+func (s *Store) releaseKeys(ctx context.Context, tx *sql.Tx, awaits []Await, keys Column) (awaited map[string]bool, _ error) {
 	if !slices.ContainsFunc(awaits, func(w Await) bool { return w.Released < w.parked }) {
-		return nil
+		return nil, nil
 	}
-	places := make(map[string]int, len(keys.Bytes))
-	for i, key := range keys.Bytes {
-		places[string(key)] = i
-	}
+	places, awaited := make(map[string]int, len(keys.Bytes)), make(map[string]bool, len(keys.Bytes))
+	keys.Bytes = slices.DeleteFunc(keys.Bytes, func(key []byte) bool {
+		_, twice := places[string(key)]
+		if !twice {
+			places[string(key)] = len(places)
+		}
+		return twice
+	})
 	for from, most := 0, atOnce(awaits...); from < len(keys.Bytes); {
 		to := min(from+most, len(keys.Bytes))
 		table, args := s.dialect.Rows([]any{awaits[0].run, most + 1}, Column{Name: "key", Bytes: keys.Bytes[from:to]})
 		rows, err := unpark(ctx, tx, s.dialect.Among(`SELECT p.rowid FROM `+table+s.dialect.Probe("tranche_parked", "p", "p.run = $1 AND p.key = k.key")+` LIMIT $2`), args...)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for i := range rows {
-			rows[i].place = places[rows[i].key]
+			rows[i].place, awaited[rows[i].key] = places[rows[i].key], true
 			from = max(from, rows[i].place)
 		}
 		if len(rows) <= most {
@@ -146,11 +150,11 @@ func (s *Store) releaseKeys(ctx context.Context, tx *sql.Tx, awaits []Await, key
 		}
 		for i := range awaits {
 			if err := s.releaseRows(ctx, tx, &awaits[i], rows); err != nil {
-				return err
+				return nil, err
 			}
 		}
 	}
-	return nil
+	return awaited, nil
 }
 
 // releaseRows releases an await's records that have no rows with keys left but these.

@@ -18,7 +18,6 @@ type Released struct {
 }
 
 // release gives records their turns. They are stored in pages, since they leave in this order.
-// PostgreSQL would take longer to compress a page than all else takes.
 func (w *Await) release(ctx context.Context, tx *sql.Tx, records []Released) error {
 	const fullPage = 256 << 10
 	var page []record.Value

@@ -15,24 +15,15 @@ type Heard struct {
 	Run   Status
 }
 
-// fate is what becomes of one signal. If it is for both a batch and a run, the better one counts.
-type fate uint8
-
-const (
-	ignored fate = iota
-	repeated
-	recorded
-)
-
 // Signal records signals for the batch and the run that have this id. The first for each key wins.
+// If there are both, the counts are those of the one that has recorded more.
 func (s *Store) Signal(ctx context.Context, id string, signals []Member) (heard Heard, err error) {
-	fates := make([]fate, len(signals))
 	err = s.write(ctx, "signal", func(tx *sql.Tx) (err error) {
-		clear(fates)
-		if heard.Run, err = s.signalRun(ctx, tx, id, signals, fates); err != nil {
+		heard = Heard{}
+		if err = s.signalRun(ctx, tx, id, signals, &heard); err != nil {
 			return err
 		}
-		heard.Batch, err = s.inBatch(ctx, tx, id, func(b *Batch) error { return s.signalBatch(ctx, tx, b, signals, fates) })
+		heard.Batch, err = s.inBatch(ctx, tx, id, func(b *Batch) error { return s.signalBatch(ctx, tx, b, signals, &heard) })
 		return err
 	})
 	if err != nil {
@@ -41,30 +32,29 @@ func (s *Store) Signal(ctx context.Context, id string, signals []Member) (heard 
 	if heard.Batch == nil && heard.Run == "" {
 		return heard, fmt.Errorf("%s: %w, and %w", id, ErrNoRun, ErrNoBatch)
 	}
-	for _, f := range fates {
-		*[]*int{ignored: &heard.Ignored, repeated: &heard.Repeated, recorded: &heard.Recorded}[f]++
-	}
+	heard.Ignored = len(signals) - heard.Recorded - heard.Repeated
 	return heard, nil
 }
 
 // signalBatch takes the signals one by one, so that a list ends a batch where single ones would have.
-func (s *Store) signalBatch(ctx context.Context, tx *sql.Tx, b *Batch, signals []Member, fates []fate) error {
+func (s *Store) signalBatch(ctx context.Context, tx *sql.Tx, b *Batch, signals []Member, heard *Heard) error {
 	known, err := s.known(ctx, tx, b.Seq, keysOf(signals))
 	if err != nil {
 		return err
 	}
 	var news []Member
-	replace := false
-	for i, signal := range signals {
+	conflict, repeated := unheardOf, 0
+	for _, signal := range signals {
 		signalled, member := known[signal.Key]
 		if signalled {
-			fates[i] = max(fates[i], repeated)
+			repeated++
 		}
 		if signalled || b.Status != Opened || b.whole() || b.Sealed && !member {
 			continue
 		}
-		fates[i], known[signal.Key], news, replace = recorded, true, append(news, signal), replace || member
-		if !member {
+		if known[signal.Key], news = true, append(news, signal); member {
+			conflict = replace
+		} else {
 			b.Members++
 		}
 		if signal.Fail == "" {
@@ -73,35 +63,44 @@ func (s *Store) signalBatch(ctx context.Context, tx *sql.Tx, b *Batch, signals [
 			b.Failed++
 		}
 	}
-	return s.putMembers(ctx, tx, b.Seq, news, replace)
+	if len(news) >= heard.Recorded {
+		heard.Recorded, heard.Repeated = len(news), repeated
+	}
+	_, err = s.putMembers(ctx, tx, b.Seq, news, conflict)
+	return err
 }
 
 // signalRun locks the run's row as a checkpoint does, so of a record and its signal, the later sees the earlier.
 // A completed run keeps signals too, for a redrive.
-func (s *Store) signalRun(ctx context.Context, tx *sql.Tx, id string, signals []Member, fates []fate) (status Status, _ error) {
+func (s *Store) signalRun(ctx context.Context, tx *sql.Tx, id string, signals []Member, heard *Heard) error {
 	var run int64
-	_, err := collect(ctx, tx, func(rows *sql.Rows) (none struct{}, _ error) { return none, rows.Scan(&run, &status) },
+	_, err := collect(ctx, tx, func(rows *sql.Rows) (none struct{}, _ error) { return none, rows.Scan(&run, &heard.Run) },
 		`UPDATE tranche_runs SET epoch = epoch WHERE id = $1 RETURNING seq, status`, asText(id))
-	if status == "" || status == Abandoned || err != nil {
-		return status, err
+	if heard.Run == "" || heard.Run == Abandoned || err != nil {
+		return err
 	}
 	// A signal that comes after the timeout must not count just because nobody has looked meanwhile.
 	awaits, err := s.expire(ctx, tx, run)
 	if err != nil {
-		return status, err
+		return err
 	}
-	known, err := s.known(ctx, tx, -run, keysOf(signals))
+	awaited, err := s.releaseKeys(ctx, tx, awaits, keysOf(signals))
 	if err != nil {
-		return status, err
+		return err
 	}
-	var news []Member
-	for i, signal := range signals {
-		if fates[i] = repeated; !known[signal.Key] {
-			fates[i], known[signal.Key], news = recorded, true, append(news, signal)
+	// No record is parked under a key that has a signal, so most are known to be new, which makes them cheaper to add.
+	var sure, others []Member
+	for _, signal := range signals {
+		if awaited[signal.Key] {
+			sure, awaited[signal.Key] = append(sure, signal), false
+		} else {
+			others = append(others, signal)
 		}
 	}
-	if err := s.putMembers(ctx, tx, -run, news, false); err != nil {
-		return status, err
+	if _, err := s.putMembers(ctx, tx, -run, sure, unheardOf); err != nil {
+		return err
 	}
-	return status, s.releaseKeys(ctx, tx, awaits, keysOf(news))
+	news, err := s.putMembers(ctx, tx, -run, others, keepOld)
+	heard.Recorded, heard.Repeated = len(sure)+int(news), len(others)-int(news)
+	return err
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/tranche/tranche/internal/ledger"
 )
 
@@ -11,9 +13,9 @@ var bulk = ledger.Bulk{
 	Rows: func(args []any, columns ...ledger.Column) (string, []any) {
 		var arrays, names []string
 		for _, c := range columns {
-			kind, values := "bytea", any(c.Bytes)
+			kind, values := "bytea", any(pgtype.FlatArray[[]byte](c.Bytes))
 			if c.Ints != nil {
-				kind, values = "bigint", c.Ints
+				kind, values = "bigint", pgtype.FlatArray[int64](c.Ints)
 			}
 			args, names = append(args, values), append(names, c.Name)
 			arrays = append(arrays, fmt.Sprintf("$%d::%s[]", len(args), kind))

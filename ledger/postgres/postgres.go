@@ -36,17 +36,18 @@ func Open(ctx context.Context, url string) (*tranche.Ledger, error) {
 	db.SetMaxIdleConns(mostConnections)
 	db.SetConnMaxIdleTime(time.Minute)
 	l, err := ledger.Open(ctx, db, ledger.Dialect{
-		Goose:     goose.DialectPostgres,
-		Serial:    "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
-		Bytes:     "BYTEA",
-		Bulk:      bulk,
-		Exclusive: func(ctx context.Context, migrate func() error) error { return exclusively(ctx, db, migrate) },
-		Lock:      `SELECT pg_advisory_xact_lock(hashtext('tranche'), hashtext($1))`,
-		Clock:     `SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint`,
-		Passing:   func(err error) bool { return pg.Classify(err) == core.Transient },
-		Locked:    func(error) bool { return false },
-		Explain:   pg.Explain,
-		LockDir:   filepath.Join(os.TempDir(), fmt.Sprint("tranche-locks-", os.Getuid())),
+		Goose:      goose.DialectPostgres,
+		Serial:     "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+		Bytes:      "BYTEA",
+		PlainPages: "ALTER TABLE tranche_released ALTER page SET STORAGE EXTERNAL;",
+		Bulk:       bulk,
+		Exclusive:  func(ctx context.Context, migrate func() error) error { return exclusively(ctx, db, migrate) },
+		Lock:       `SELECT pg_advisory_xact_lock(hashtext('tranche'), hashtext($1))`,
+		Clock:      `SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint`,
+		Passing:    func(err error) bool { return pg.Classify(err) == core.Transient },
+		Locked:     func(error) bool { return false },
+		Explain:    pg.Explain,
+		LockDir:    filepath.Join(os.TempDir(), fmt.Sprint("tranche-locks-", os.Getuid())),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("ledger %s: %w", pg.Name(config), pg.Explain(err))

@@ -214,3 +214,5 @@ CREATE TABLE tranche_released (
     page  {bytes},
     PRIMARY KEY (await, last)
 );
+
+{leave pages uncompressed}
