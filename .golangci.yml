@@ -25,7 +25,7 @@ linters:
           files: ["**/record/*.go", "**/internal/core/*.go", "**/internal/nearest/*.go", "!$test"]
           deny: [{pkg: github.com/tranche/tranche, desc: the ground floor imports no other room}]
         parts:
-          files: ["**/internal/ledger/**", "**/internal/expression/**", "**/internal/format/**", "**/internal/bind/**", "**/internal/database/**", "**/internal/pg/**", "**/internal/httpcall/**", "**/internal/child/**", "!$test"]
+          files: ["**/internal/ledger/**", "**/internal/expression/**", "**/internal/format/**", "**/internal/bind/**", "**/internal/database/**", "**/internal/pg/**", "**/internal/httpcall/**", "**/internal/natsconn/**", "**/internal/child/**", "!$test"]
           list-mode: lax
           deny: [{pkg: github.com/tranche/tranche, desc: imports point down}]
           allow:

@@ -1,6 +1,7 @@
 package tranche_test
 
 import (
+	"bytes"
 	"os/exec"
 	"regexp"
 	"testing"
@@ -13,5 +14,12 @@ func TestFilesAndSQLiteLinkNoServerCode(t *testing.T) {
 	}
 	if found := regexp.MustCompile(`(?m)^(net/http|github.com/(jackc|go-sql-driver|nats-io)/.*)$`).FindAll(out, -1); found != nil {
 		t.Errorf("%s", found)
+	}
+}
+
+func TestTheCommandLinksNoNATSServer(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "./cmd/tranche").Output()
+	if err != nil || bytes.Contains(out, []byte("nats-io/nats-server")) {
+		t.Errorf("it does, or go list failed: %v", err)
 	}
 }

@@ -1,11 +1,7 @@
 package httpjob
 
 import (
-	"crypto/tls"
-	"crypto/x509"
-	"fmt"
 	"net/url"
-	"os"
 
 	"golang.org/x/oauth2/clientcredentials"
 
@@ -53,44 +49,4 @@ func (o *options) readAuth(n option.Node) {
 	if n.IsMap() && len(authKeys.Read(n, o)) == len(pairs) && len(pairs) != 1 {
 		n.Mistake("auth takes one of bearer, basic and oauth2")
 	}
-}
-
-type tlsFiles struct {
-	ca, cert, key, serverName string
-	insecure                  bool
-}
-
-var tlsKeys = option.Section[tlsFiles]{Title: "`tls`", Keys: []option.Key[tlsFiles]{
-	option.Of("ca", option.Text, "A PEM file of the authorities to trust, in place of the system's.", func(t *tlsFiles, s string) { t.ca = s }),
-	option.Of("cert", option.Text, "A PEM file with the client's certificate.", func(t *tlsFiles, s string) { t.cert = s }),
-	option.Of("key", option.Text, "A PEM file with its key.", func(t *tlsFiles, s string) { t.key = s }),
-	option.Of("server_name", option.Text, "The name that the server's certificate has, if it is not the URL's.", func(t *tlsFiles, s string) { t.serverName = s }),
-	option.Of("insecure", option.Bool, "True trusts any server, and so anyone on the way. Default: false.", func(t *tlsFiles, b bool) { t.insecure = b }),
-}}
-
-func (o *options) readTLS(n option.Node) {
-	var files tlsFiles
-	given := tlsKeys.Read(n, &files)
-	given.Needs("cert", "key")
-	given.Needs("key", "cert")
-	o.TLS = files.load
-}
-
-func (t tlsFiles) load() (*tls.Config, error) {
-	config := &tls.Config{ServerName: t.serverName, InsecureSkipVerify: t.insecure}
-	if t.ca != "" {
-		pem, err := os.ReadFile(t.ca)
-		if err != nil {
-			return nil, err
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s has no certificate in PEM form", t.ca)
-		}
-	}
-	if t.cert == "" {
-		return config, nil
-	}
-	pair, err := tls.LoadX509KeyPair(t.cert, t.key)
-	config.Certificates = []tls.Certificate{pair}
-	return config, err
 }

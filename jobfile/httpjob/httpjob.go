@@ -3,6 +3,7 @@ package httpjob
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"regexp"
 	"strings"
@@ -24,7 +25,7 @@ func Connector() jobfile.Connector {
 		Stage:  &part.Part[part.Stage]{Help: "Makes a request for each record.", Reference: stageKeys.Reference(), Build: stage},
 		Task:   &part.Part[part.Task]{Help: "Makes one request. Under `finally`, its default body is the report.", Reference: taskKeys.Reference(), Build: task},
 		Sink: &part.Part[part.Sink]{Help: "Sends the records to a service, at least once.", Build: sink,
-			Reference: sinkKeys.Reference() + authKeys.Reference() + basicKeys.Reference() + oauth2Keys.Reference() + tlsKeys.Reference()},
+			Reference: sinkKeys.Reference() + authKeys.Reference() + basicKeys.Reference() + oauth2Keys.Reference() + part.TLSKeys.Reference()},
 	}
 }
 
@@ -46,7 +47,7 @@ func connectionKeys(level option.Level, method string) []option.Key[options] {
 		option.Of("method", methodName, "Default: "+method+".", func(o *options, name string) { o.Method = name }),
 		option.Of("headers", option.Raw("a map of names to text"), "They replace any that tranche would send.", func(o *options, n option.Node) { o.readHeaders(n, level) }),
 		option.Of("auth", option.Raw("a map"), "How to sign in.", (*options).readAuth),
-		option.Of("tls", option.Raw("a map"), "Whom to trust, and what certificate to show.", (*options).readTLS),
+		part.TLSKey(func(o *options, load func() (*tls.Config, error)) { o.TLS = load }),
 		option.Of("timeout", option.Duration, "How long a request may take with its whole reply. Default: 30s.", func(o *options, d time.Duration) { o.Timeout = d }),
 		option.Of("max_response", option.Size, "The most that a reply may take. Default: 16MiB.", func(o *options, n int) { o.MaxResponse = n }),
 		option.Of("retry_on", statuses, "The statuses that are tried again, as network errors are. Default: 408, 409, 429 and 5xx.", func(o *options, all []int) { o.RetryOn = all }),

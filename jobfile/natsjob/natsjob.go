@@ -1,0 +1,2 @@
+// Package natsjob gives job files the key nats.
+package natsjob
