@@ -30,6 +30,16 @@ type Batch struct {
 // Batch returns the batch with this id, which need not be open yet.
 func (e *Engine) Batch(id string) Batch { return Batch{e, id} }
 
+// Batches returns the newest batches, without their Missing, or those older than the one whose id is before.
+func (e *Engine) Batches(ctx context.Context, before string, limit int) ([]BatchStatus, error) {
+	stored, err := e.store.Batches(ctx, before, max(limit, 0))
+	all := make([]BatchStatus, len(stored))
+	for i, b := range stored {
+		all[i] = batchStatusOf(b)
+	}
+	return all, err
+}
+
 // BatchOptions are a batch's terms. Nil stands for the zero value.
 type BatchOptions struct {
 	// Expect, if not 0, is how many distinct keys complete the batch without a seal.
@@ -151,7 +161,7 @@ func (e *Engine) fullStatus(ctx context.Context, b ledger.Batch) (status BatchSt
 // If it has expired, the error is [ErrExpired].
 func (b Batch) Wait(ctx context.Context) (BatchStatus, error) {
 	e, lasting := b.engine, context.WithoutCancel(ctx)
-	e.catchUp(ctx, b.id)
+	e.catchUp(ctx, func(other ledger.Batch) bool { return other.ID != b.id })
 	for {
 		stored, err := e.store.Batch(lasting, b.id)
 		if err != nil {

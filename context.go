@@ -15,7 +15,9 @@ type Run struct {
 	ID, Job string
 	// Started is the start of the first attempt, so it is the same in all.
 	Started time.Time
-	Params  map[string]string
+	// Scheduled is the time that it was launched for, or else Started.
+	Scheduled time.Time
+	Params    map[string]string
 	// Steps are the run's steps as they stood when the current one began.
 	Steps []StepReport
 	// Ending is set for a task of [Job.Finally], to the report as of the ending that it is called for.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/tranche/tranche/internal/core"
 	"github.com/tranche/tranche/internal/flow"
 	"github.com/tranche/tranche/internal/ledger"
 )
@@ -46,6 +47,8 @@ type RunOptions struct {
 	Workers int
 	// Wait makes the call stay until a [Waiting] run has ended, and go on with its records as they are signalled.
 	Wait bool
+	// Later makes the call only queue the run, for [Engine.CarryOn].
+	Later bool
 	// Log, if set, is told of attempts, retries and doubtful input, in place of the engine's.
 	Log *slog.Logger
 	// Progress, if set, is called after each checkpoint. It must return quickly, and steps that run together call it at once.
@@ -60,14 +63,18 @@ type RunOptions struct {
 // and Run returns [ErrStopped].
 func (e *Engine) Run(ctx context.Context, job Job, opts *RunOptions) (Report, error) {
 	o := *cmp.Or(opts, &RunOptions{})
-	e.catchUp(ctx, "")
+	if !o.Later {
+		e.catchUp(ctx, anyBatch)
+	}
 	return reportOutcome(e.request(job, &o).Run(ctx, o.ID, o.New))
 }
 
 // Resume is [Engine.Run] for a run that must exist. It takes the run's own
 // parameters unless opts has some, which it needs if one holds a password.
 func (e *Engine) Resume(ctx context.Context, job Job, id string, opts *RunOptions) (Report, error) {
-	e.catchUp(ctx, "")
+	if opts == nil || !opts.Later {
+		e.catchUp(ctx, anyBatch)
+	}
 	return reportOutcome(e.request(job, opts).Resume(ctx, id))
 }
 
@@ -88,9 +95,20 @@ func (e *Engine) Status(ctx context.Context, id string) (Report, error) {
 	return reportOf(run), err
 }
 
-// Runs returns the reports of the newest runs, newest first.
-func (e *Engine) Runs(ctx context.Context, limit int) ([]Report, error) {
-	runs, err := e.store.Runs(ctx, max(limit, 0))
+// RunQuery selects runs. Its empty fields select all.
+type RunQuery struct {
+	Job    string
+	Status Status
+	// Before is the id of a run that all are older than, such as the last of a page.
+	Before string
+	// Limit is 50 if it is 0.
+	Limit int
+}
+
+// Runs returns the reports of the newest runs that q selects, newest first.
+func (e *Engine) Runs(ctx context.Context, q RunQuery) ([]Report, error) {
+	const usual = 50
+	runs, err := e.store.Runs(ctx, ledger.RunQuery{Job: q.Job, Status: ledger.Status(q.Status), Before: q.Before, Limit: cmp.Or(q.Limit, usual)})
 	reports := make([]Report, len(runs))
 	for i, run := range runs {
 		reports[i] = reportOf(run)
@@ -100,11 +118,11 @@ func (e *Engine) Runs(ctx context.Context, limit int) ([]Report, error) {
 
 func (e *Engine) request(job Job, opts *RunOptions) *flow.Request {
 	o := *cmp.Or(opts, &RunOptions{})
-	r := &flow.Request{Store: e.store, Tables: &e.tables, Job: job.erased(), Params: o.Params, Workers: o.Workers, Wait: o.Wait, Log: cmp.Or(o.Log, e.log)}
+	r := &flow.Request{Store: e.store, Tables: &e.tables, Job: job.erased(), Params: o.Params, Workers: o.Workers, Wait: o.Wait, Later: o.Later, Log: cmp.Or(o.Log, e.log)}
 	r.Scope = func(ctx context.Context, stored ledger.Run, step string) context.Context {
-		run := &Run{ID: stored.ID, Job: stored.Job, Started: stored.Started, Params: r.Params, Steps: reportOf(stored).Steps, Preview: stored.ID == previewID && stored.Seq == 0, Log: r.Log}
+		run := &Run{ID: stored.ID, Job: stored.Job, Started: stored.Started, Scheduled: cmp.Or(stored.Scheduled, stored.Started), Params: r.Params, Steps: reportOf(stored).Steps, Preview: stored.ID == previewID && stored.Seq == 0, Log: r.Log}
 		if step != "" {
-			run.Log = r.Log.With("run", run.ID, "step", step)
+			ctx, run.Log = core.InStep(ctx, step), r.Log.With("run", run.ID, "step", step)
 		}
 		if !stored.HasParams(r.Params) {
 			run.Params = stored.Params
@@ -130,9 +148,9 @@ func (e *Engine) request(job Job, opts *RunOptions) *flow.Request {
 		run.Steps = steps
 		return context.WithValue(scope, runKey{}, &run), nil
 	}
-	r.Progress = func(run, step string, counts ledger.Counts, share float64) {
+	r.Progress = func(run, step string, counts ledger.Counts, at ledger.Checkpoint) {
 		if o.Progress != nil {
-			o.Progress(Progress{run, step, Counts(counts), share})
+			o.Progress(Progress{run, step, Counts(counts), at.Progress, at.Chunks})
 		}
 	}
 	return r

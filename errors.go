@@ -23,6 +23,8 @@ var (
 	ErrExpired = errors.New("it has expired")
 	// ErrNoBatch means that the ledger has no batch with that id.
 	ErrNoBatch = ledger.ErrNoBatch
+	// ErrTaken means that a launch names a run of another job, or with other parameters. It is also [ErrInvalid].
+	ErrTaken = flow.ErrTaken
 	// ErrHeld means that another live process holds the run.
 	ErrHeld = ledger.ErrHeld
 	// ErrNoRun means that the ledger has no run with that id.

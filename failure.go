@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tranche/tranche/internal/bind"
+	"github.com/tranche/tranche/internal/flow"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/record"
 )
@@ -80,12 +81,18 @@ func mergeEdit(edit, was ledger.Failure) (ledger.Failure, error) {
 	return edit, err
 }
 
+// FailureQuery selects failed records by their ids. Its empty fields select all.
+type FailureQuery struct {
+	// After is one that all come after, such as the last of a page. Like is one whose [Cause] they have.
+	After, Like string
+}
+
 // Failures yields a run's failed records, step by step and in source order. It ends after an error.
-func (e *Engine) Failures(ctx context.Context, id string) iter.Seq2[Failure, error] {
+func (e *Engine) Failures(ctx context.Context, id string, q FailureQuery) iter.Seq2[Failure, error] {
 	return func(yield func(Failure, error) bool) {
-		run, err := e.store.Run(ctx, id)
-		for i := 0; err == nil && i < len(run.Steps); i++ {
-			query := ledger.FailureQuery{Run: run.Seq, Step: run.Steps[i].Name, Limit: 1000}
+		queries, err := e.failureQueries(ctx, id, q)
+		for i := 0; err == nil && i < len(queries); i++ {
+			query := queries[i]
 			var page []ledger.Failure
 			for page, err = e.store.Failures(ctx, query); err == nil && len(page) > 0; page, err = e.store.Failures(ctx, query) {
 				for _, stored := range page {
@@ -102,10 +109,38 @@ func (e *Engine) Failures(ctx context.Context, id string) iter.Seq2[Failure, err
 	}
 }
 
+// failureQueries returns one for each step that q can select from.
+func (e *Engine) failureQueries(ctx context.Context, id string, q FailureQuery) (queries []ledger.FailureQuery, _ error) {
+	var after, like ledger.Failure
+	for given, parsed := range map[*string]*ledger.Failure{&q.After: &after, &q.Like: &like} {
+		var err error
+		if *given == "" {
+			continue
+		}
+		if *parsed, err = (Failure{ID: *given}).stored(); err != nil {
+			return nil, flow.Invalid(err)
+		}
+	}
+	run, err := e.store.Run(ctx, id)
+	for _, step := range run.Steps {
+		query := ledger.FailureQuery{Run: run.Seq, Step: step.Name, Limit: 1000}
+		if step.Name == after.Step {
+			queries, query.From = nil, after.Place.Next()
+		}
+		if step.Name == like.Step {
+			query.Like = &like.Place
+		}
+		if q.Like == "" || query.Like != nil {
+			queries = append(queries, query)
+		}
+	}
+	return queries, err
+}
+
 // Cause is the failures of one stage whose messages differ only in their numbers and quoted values.
 type Cause struct {
-	Count int64
-	First Failure
+	Count int64   `json:"count"`
+	First Failure `json:"first"`
 }
 
 // Causes returns a run's commonest causes of failure, the commonest first.

@@ -95,7 +95,7 @@ func (f *fixture) run(steps ...tranche.Step) (tranche.Report, error) {
 }
 
 func (f *fixture) failedLines(id string) (lines []int) {
-	for failure, err := range f.Failures(f.Context(), id) {
+	for failure, err := range f.Failures(f.Context(), id, tranche.FailureQuery{}) {
 		if err != nil {
 			f.Fatal(err)
 		}

@@ -177,7 +177,7 @@ func TestAWrongJobIsRefusedBeforeItIsRecorded(t *testing.T) {
 			t.Errorf("%v is not ErrInvalid", err)
 		}
 	}
-	if runs, _ := f.Runs(t.Context(), 10); len(runs) > 0 {
+	if runs, _ := f.Runs(t.Context(), tranche.RunQuery{Limit: 10}); len(runs) > 0 {
 		t.Errorf("recorded: %v", runs)
 	}
 }

@@ -75,7 +75,7 @@ func TestRacingStartsMakeOneRun(t *testing.T) {
 		})
 	}
 	all.Wait()
-	if runs, err := f.Runs(t.Context(), 10); len(runs) != 1 {
+	if runs, err := f.Runs(t.Context(), tranche.RunQuery{Limit: 10}); len(runs) != 1 {
 		t.Fatal(runs, err)
 	}
 }

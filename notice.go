@@ -107,9 +107,16 @@ func (e *Engine) notifierOf(b ledger.Batch) (_ func(context.Context, ledger.Batc
 	}, nil
 }
 
-// catchUp fires the deadlines that have passed, and delivers the notices that are owed, but for one batch's.
-// It must not keep a call from its own work for long.
-func (e *Engine) catchUp(ctx context.Context, except string) {
+// Deliver fires the deadlines of batches that have a notice to give, and tries the notices that are owed. A server
+// calls it every second or so. One that keeps failing is tried less often, down to every five minutes.
+func (e *Engine) Deliver(ctx context.Context) {
+	e.catchUp(ctx, func(b ledger.Batch) bool { return e.store.Rested(ctx, b) })
+}
+
+func anyBatch(ledger.Batch) bool { return true }
+
+// catchUp is Deliver for some batches. It must not keep a call from its own work for long.
+func (e *Engine) catchUp(ctx context.Context, wanted func(ledger.Batch) bool) {
 	const mostBatches, mostFailures = 1000, 3
 	if e.store == nil || len(e.notifiers) == 0 {
 		return
@@ -117,7 +124,7 @@ func (e *Engine) catchUp(ctx context.Context, except string) {
 	batches, err := e.store.Unsettled(ctx, mostBatches)
 	batches = slices.DeleteFunc(batches, func(b ledger.Batch) bool {
 		_, err := e.notifierOf(b)
-		return b.ID == except || errors.Is(err, errNoCourier)
+		return !wanted(b) || errors.Is(err, errNoCourier)
 	})
 	for failures := 0; len(batches) > 0 && err == nil && failures < mostFailures; batches = batches[1:] {
 		var b ledger.Batch

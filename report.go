@@ -61,6 +61,9 @@ type Report struct {
 	Started time.Time    `json:"started"`
 	// Ended is the end of the last attempt, or zero if that has not ended.
 	Ended time.Time `json:"ended,omitzero"`
+	// Trigger and Scheduled are those of its [Launch], if it has one.
+	Trigger   string    `json:"trigger,omitempty"`
+	Scheduled time.Time `json:"scheduled,omitzero"`
 	// File is the job's [Job.File], and Dir the working directory, in the last attempt.
 	File string `json:"job_file,omitempty"`
 	Dir  string `json:"work_dir,omitempty"`
@@ -74,6 +77,8 @@ type StepReport struct {
 	Status Status `json:"status"`
 	Error  string `json:"error,omitempty"`
 	Counts
+	// Share is how much of the input lies behind a step that has not completed, or 0 if that is not known.
+	Share float64 `json:"share,omitempty"`
 	// Totals is never nil.
 	Totals *record.Record `json:"totals"`
 	// Output is a task's. It is left out of JSON, which is sent to others.
@@ -96,13 +101,17 @@ func (s *StepReport) UnmarshalJSON(data []byte) error {
 }
 
 func stepReportOf(step ledger.Step) StepReport {
-	return StepReport{step.Name, Status(step.Status), step.Error, Counts(step.Counts), step.Totals.Record(), step.Output}
+	if step.Status == ledger.Completed {
+		step.Share = 0
+	}
+	return StepReport{step.Name, Status(step.Status), step.Error, Counts(step.Counts), step.Share, step.Totals.Record(), step.Output}
 }
 
 func reportOf(run ledger.Run) Report {
 	report := Report{
 		ID: run.ID, Job: run.Job, Status: Status(run.Status), Error: run.Error, Params: run.Params, Attempts: run.Attempts,
 		Started: run.Started, Ended: run.Ended, File: run.JobFile, Dir: run.WorkDir, WaitsFor: run.WaitsFor, Undelivered: run.Undelivered,
+		Trigger: run.Trigger, Scheduled: run.Scheduled,
 	}
 	var sum ledger.Counts
 	for _, step := range run.Steps {
@@ -125,4 +134,6 @@ type Progress struct {
 	Counts
 	// Share is how much of the input lies behind, from 0 to 1. It is 0 if that is not known.
 	Share float64
+	// Chunks counts those that the checkpoint has passed.
+	Chunks int64
 }

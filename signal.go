@@ -79,9 +79,6 @@ func (e *Engine) inParts(ctx context.Context, members []ledger.Member, do func([
 		for size := 0; n < min(len(members), mostKeys) && size < 4*longestData; n++ {
 			size += len(members[n].Data) + len(members[n].Fail)
 		}
-		if n >= mostKeys/10 {
-			e.store.Yield(ctx)
-		}
 		if err := do(members[:n]); err != nil || n == len(members) {
 			return err
 		}

@@ -20,7 +20,7 @@ func (a *app) completeRunID(cmd *cobra.Command, args []string, prefix string) (i
 	if len(args) == 0 {
 		// A shell has nowhere to show an error, and offering nothing is the right answer to one.
 		_ = a.withEngine(cmd.Context(), false, func(e *tranche.Engine) error {
-			runs, err := e.Runs(cmd.Context(), newest)
+			runs, err := e.Runs(cmd.Context(), tranche.RunQuery{Limit: newest})
 			for _, r := range runs {
 				if strings.HasPrefix(r.ID, prefix) {
 					ids = append(ids, cobra.CompletionWithDesc(r.ID, r.Job+", "+string(r.Status)))

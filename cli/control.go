@@ -126,7 +126,7 @@ func (a *app) runsCommand() *cobra.Command {
 		}
 		runs := []tranche.Report{}
 		err := a.withEngine(cmd.Context(), false, func(e *tranche.Engine) (err error) {
-			runs, err = e.Runs(cmd.Context(), limit)
+			runs, err = e.Runs(cmd.Context(), tranche.RunQuery{Limit: limit})
 			return err
 		})
 		if err != nil && !errors.Is(err, errNoLedger) {

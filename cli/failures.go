@@ -22,7 +22,7 @@ func (a *app) failuresCommand() *cobra.Command {
 				return err
 			}
 		}
-		return printAll(a.stdout, e.Failures(ctx, run.ID), show)
+		return printAll(a.stdout, e.Failures(ctx, run.ID, tranche.FailureQuery{}), show)
 	})
 	cmd.Flags().StringVar(&as, "format", "jsonl", "`jsonl`, or csv for a spreadsheet")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"jsonl", "csv"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists

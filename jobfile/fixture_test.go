@@ -66,7 +66,7 @@ func run(t *testing.T, given map[string]string) (report tranche.Report, failures
 	defer ledger.Close()
 	engine := tranche.NewEngine(ledger)
 	report, err = engine.Run(t.Context(), job, &tranche.RunOptions{Params: params})
-	for failure, err := range engine.Failures(t.Context(), report.ID) {
+	for failure, err := range engine.Failures(t.Context(), report.ID, tranche.FailureQuery{}) {
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -103,6 +103,8 @@ func run(ctx context.Context, name string) (record.Value, error) {
 	switch run := tranche.RunOf(ctx); {
 	case name == "job":
 		return record.Text(run.Job), nil
+	case name == "scheduled":
+		return record.Time(run.Scheduled), nil
 	case name != "id":
 		return record.Time(run.Started), nil
 	case run.ID == "":

@@ -117,7 +117,7 @@ func (t *trial) run(strike func(*trial) error) (string, error) {
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s %+v\n", report.Status, report.Counts)
-	for f, err := range t.engine.Failures(t.ctx, t.id) {
+	for f, err := range t.engine.Failures(t.ctx, t.id, tranche.FailureQuery{}) {
 		if err != nil {
 			return "", err
 		}

@@ -139,7 +139,7 @@ func (f *fixture) completes(job tranche.Job, written, failed int64) (messages []
 	f.Helper()
 	report, err := f.run(job)
 	f.must(err)
-	for failure, err := range f.engine.Failures(f.Context(), report.ID) {
+	for failure, err := range f.engine.Failures(f.Context(), report.ID, tranche.FailureQuery{}) {
 		f.must(err)
 		messages = append(messages, failure.Error)
 	}

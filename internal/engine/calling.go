@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tranche/tranche/internal/core"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/pace"
 )
@@ -76,6 +77,9 @@ func (s Setting) newPacer(ctx context.Context, node Node) (made pacer) {
 // take waits until a call with this many rows may start. Call done when it has ended.
 func (p pacer) take(ctx context.Context, rows int) (done func(), err error) {
 	paused, rated := func() {}, func() {}
+	if p.pause != nil || p.rate != nil {
+		defer func(began time.Time) { core.MeterOf(ctx).RateWait(time.Since(began)) }(time.Now())
+	}
 	if p.pause != nil {
 		if paused, err = p.pause.Take(ctx, 1); err != nil {
 			return nil, err

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/record"
@@ -30,6 +31,7 @@ type chunk struct {
 	// worked is closed when a worker is done with the chunk.
 	worked chan struct{}
 	weight int
+	made   time.Time
 	// replayed is set if an earlier attempt may have worked on it.
 	replayed bool
 	// turns are its own at each caller, and behind those of the chunk before it.

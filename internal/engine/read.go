@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/tranche/tranche/internal/ledger"
 )
@@ -88,7 +89,7 @@ func (k *cutter) next(ctx context.Context) (*chunk, error) {
 	k.number += int64(min(cut.len, 1))
 	c := &chunk{
 		cut: cut, start: k.position, first: k.read, number: k.number, slots: make([]slot, cut.len),
-		worked: make(chan struct{}), weight: cut.Size + cut.len*slotWeight,
+		worked: make(chan struct{}), weight: cut.Size + cut.len*slotWeight, made: time.Now(),
 		replayed: journalled != nil, turns: newTurns(k.callers), behind: k.turns,
 	}
 	if k.position, k.turns = c.after(), c.turns; !c.released() {

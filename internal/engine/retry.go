@@ -82,7 +82,12 @@ func (r retrier) after(ctx context.Context, err error, try func() error) error {
 			throttles++
 			wait = r.wait(throttles)
 		}
-		r.log.Warn("trying again", "in", wait.Round(time.Millisecond), "error", core.Redact(err.Error()))
+		log := r.log
+		if chunk := PlaceOf(ctx).Chunk; chunk > 0 {
+			log = log.With("chunk", chunk)
+		}
+		core.MeterOf(ctx).Retry()
+		log.Warn("trying again", "in", wait.Round(time.Millisecond), "error", core.Redact(err.Error()))
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"time"
 
+	"github.com/tranche/tranche/internal/core"
 	"github.com/tranche/tranche/internal/ledger"
 )
 
@@ -26,7 +28,9 @@ func (p *pass) settle(ctx context.Context, chunks <-chan *chunk, enough context.
 				overrun = p.budget.overrun(p.tally())
 				enough(overrun)
 			}
-			p.window.leave(c)
+			if p.window.leave(c); len(c.slots) > 0 {
+				core.MeterOf(ctx).Chunk(time.Since(c.made))
+			}
 		}
 		switch {
 		case c.end == nil:

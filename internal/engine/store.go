@@ -204,7 +204,9 @@ func waiting(in <-chan *chunk, most int) []*chunk {
 
 // write commits a transaction exactly once, through any outage.
 func (s *store) write(ctx context.Context, t *transaction) error {
-	err := s.pass.retrier.do(ctx, func() error {
+	retrier := s.pass.retrier
+	retrier.log = retrier.log.With("chunk", t.chunks[0].number)
+	err := retrier.do(ctx, func() error {
 		if s.session == nil {
 			stored, err := s.connect(ctx)
 			// Only the reply to the commit was lost, if its receipt is there.

@@ -30,7 +30,7 @@ func (r *Request) withRun(ctx context.Context, id string, do func(ledger.Run, le
 			return Outcome{}, refuse("run %s was started with other parameters, and only a password may change", id)
 		case run.Status == ledger.Abandoned:
 			return Outcome{}, refuse("run %s was abandoned; start a new one", id)
-		case !caughtUp:
+		case !caughtUp && !r.Later:
 			caughtUp = true
 			if r.catchUp(ctx, id); run.Undelivered > 0 {
 				return Outcome{}, ledger.ErrChanged

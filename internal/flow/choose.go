@@ -104,6 +104,9 @@ func (r *Request) runNamed(ctx context.Context, def ledger.Definition, id string
 }
 
 func (r *Request) start(ctx context.Context, def ledger.Definition, id string, sole bool) (Outcome, error) {
+	if r.Later {
+		return r.Launch(ctx, ledger.Launch{ID: id})
+	}
 	attempt, err := r.Store.Create(ctx, id, def, sole)
 	if err != nil {
 		return Outcome{}, err
@@ -112,6 +115,9 @@ func (r *Request) start(ctx context.Context, def ledger.Definition, id string, s
 }
 
 func (r *Request) takeUp(ctx context.Context, run ledger.Run, claim ledger.Claim) (Outcome, error) {
+	if r.Later {
+		return r.requeue(ctx, run, claim.Redrive)
+	}
 	if claim.Redrive != nil || run.Redrive > 0 {
 		// The run keeps its steps and its version: it is the old definition that read the input.
 		claim.Definition.Steps, claim.Definition.Version = nil, run.Version

@@ -60,6 +60,9 @@ func (r *Request) execute(ctx context.Context, attempt *ledger.Attempt, waited b
 	}()
 
 	e := &execution{Request: r, attempt: attempt, run: attempt.Run, stop: stop, waited: waited, log: r.Log.With("run", attempt.Run.ID)}
+	if r.served && e.run.Deaths >= mostDeaths {
+		return e.end(work, fmt.Errorf("%d processes in a row have died with it and got no further, so it is not resumed by itself any more; find the cause, and resume it", e.run.Deaths))
+	}
 	leave, cause := e.schedule(work)
 	if cause == nil {
 		switch e.run.Status = ledger.Running; {
@@ -83,8 +86,12 @@ func (e *execution) end(ctx context.Context, cause error) (Outcome, error) {
 		ending.Input = e.Job.inputOf(e.run)
 	case ledger.Failed:
 		ending.Error = cause.Error()
+	case ledger.Stopped:
+		if e.served {
+			ending.Status = ledger.Queued // unless it was asked to stop, which the ledger knows
+		}
 	}
-	for i := 0; i < len(e.Job.Finally) && ending.Status != ledger.Stopped && ending.Status != ledger.Waiting; i++ {
+	for i := 0; i < len(e.Job.Finally) && (ending.Status == ledger.Completed || ending.Status == ledger.Failed); i++ {
 		ending.Notices = append(ending.Notices, e.Job.Finally[i].Name)
 	}
 	ended, err := e.attempt.End(context.WithoutCancel(ctx), ending)
@@ -96,6 +103,8 @@ func (e *execution) end(ctx context.Context, cause error) (Outcome, error) {
 		if cause == nil || cause.Error() != err.Error() {
 			cause = errors.Join(cause, err)
 		}
+	case ended.Status == ledger.Stopped && ending.Status == ledger.Waiting:
+		cause = ErrStopped
 	case ended.Status == ledger.Completed:
 		e.clearUp(ctx, ended)
 	}

@@ -75,7 +75,7 @@ func (f *Forgetting) forget(ctx context.Context, keepNotices bool, next func(aft
 		}
 		after = page[len(page)-1].Seq
 		var ended []ledger.Run
-		for _, run := range slices.DeleteFunc(page, func(r ledger.Run) bool { return r.Status.Live() }) {
+		for _, run := range slices.DeleteFunc(page, func(r ledger.Run) bool { return r.Held() }) {
 			if keepNotices && run.Undelivered > 0 {
 				f.Kept++
 			} else if run, err = f.end(ctx, run); err == nil {

@@ -87,7 +87,9 @@ type Request struct {
 	Workers int
 	// Wait makes the request stay with a waiting run until it has ended.
 	Wait bool
-	Log  *slog.Logger
+	// Later makes it queue the run that it would take up.
+	Later bool
+	Log   *slog.Logger
 	// Scope returns the context in which the job's functions are called for this run.
 	// Before there is a run, it is given one without an id, and no step.
 	Scope func(ctx context.Context, run ledger.Run, step string) context.Context
@@ -95,7 +97,10 @@ type Request struct {
 	Report func(ledger.Run) ([]byte, error)
 	Ended  func(scope context.Context, report []byte) (context.Context, error)
 	// Progress is told of each of a step's checkpoints, with the step's counts.
-	Progress func(run, step string, counts ledger.Counts, share float64)
+	Progress func(run, step string, counts ledger.Counts, at ledger.Checkpoint)
+
+	// served is set by CarryOn.
+	served bool
 }
 
 func (r *Request) definition() (ledger.Definition, error) {

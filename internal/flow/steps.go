@@ -183,7 +183,7 @@ func (e *execution) carryOut(ctx context.Context, run ledger.Run, i int, cause e
 
 func (e *execution) pass(ctx context.Context, step *Step, stored *ledger.Step) error {
 	setting := e.setting(ledger.Pass{Step: step.Name})
-	setting.Progress = func(at ledger.Checkpoint) { e.Progress(e.attempt.Run.ID, step.Name, at.Counts, at.Progress) }
+	setting.Progress = func(at ledger.Checkpoint) { e.Progress(e.attempt.Run.ID, step.Name, at.Counts, at) }
 	if step.Verify != nil {
 		setting.Verify = func(ctx context.Context, at ledger.Checkpoint) error {
 			return step.Verify(ctx, ledger.Step{Name: step.Name, Status: ledger.Running, Counts: at.Counts, Totals: at.Totals})
@@ -230,7 +230,7 @@ func (e *execution) redrive(ctx context.Context, step *Step, stored ledger.Step)
 		counts := stored.Counts
 		counts.Add(now.Counts)
 		counts.Subtract(at.Counts)
-		e.Progress(e.run.ID, step.Name, counts, 0)
+		e.Progress(e.run.ID, step.Name, counts, now)
 	}
 	_, err = engine.Run(e.Scope(ctx, e.run, step.Name), &step.Plan, setting)
 	return err

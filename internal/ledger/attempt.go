@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"database/sql"
@@ -29,8 +30,8 @@ type Attempt struct {
 	silence   context.CancelFunc
 	beating   sync.WaitGroup
 	// heard is the time of the last heartbeat that got through.
-	heard atomic.Int64
-	ended bool
+	heard         atomic.Int64
+	ended, served bool
 }
 
 func (s *Store) hold(ctx context.Context, run Run, lock *flock.Flock) *Attempt {
@@ -78,8 +79,10 @@ func (a *Attempt) beat(ctx context.Context) {
 		// the run may be taken over, and the epoch keeps that safe.
 		_ = a.store.setClock(ctx)
 		stop, now := false, a.store.now(ctx)
-		err := a.store.db.QueryRowContext(ctx, `UPDATE tranche_runs SET heartbeat = $1 WHERE seq = $2 AND epoch = $3 RETURNING stop_asked`,
-			now, a.Run.Seq, a.Run.Epoch).Scan(&stop)
+		err := a.store.inTurn(ctx, func() error {
+			return a.store.db.QueryRowContext(ctx, `UPDATE tranche_runs SET heartbeat = $1 WHERE seq = $2 AND epoch = $3 RETURNING stop_asked`,
+				now, a.Run.Seq, a.Run.Epoch).Scan(&stop)
+		})
 		if err == nil {
 			a.heard.Store(now)
 		}
@@ -154,8 +157,11 @@ type Ending struct {
 func (a *Attempt) End(ctx context.Context, e Ending) (Run, error) {
 	ended := a.Run
 	err := a.write(ctx, "end", func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET status = $2, error = $3, input = $4, ended = $5 WHERE seq = $1`,
-			a.Run.Seq, e.Status, storable(e.Error), e.Input, a.store.now(ctx))
+		// A stop that was asked for meanwhile holds, though the run was to wait or to be queued again.
+		_, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET error = $3, input = $4, deaths = 0,
+			status = CASE WHEN stop_asked AND $2 IN ('waiting', 'launched') THEN 'stopped' ELSE $2 END,
+			ended = CASE WHEN $2 = 'launched' THEN 0 ELSE CAST($5 AS BIGINT) END WHERE seq = $1`,
+			a.Run.Seq, cmp.Or(map[Status]Status{Queued: launched}[e.Status], e.Status), storable(e.Error), e.Input, a.store.now(ctx))
 		if err != nil {
 			return err
 		}

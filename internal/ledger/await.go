@@ -34,6 +34,9 @@ func selectAwaits(ctx context.Context, tx *sql.Tx, run int64) ([]Await, error) {
 }
 
 func (w *Await) save(ctx context.Context, tx *sql.Tx) error {
+	if w.Released == w.parked {
+		w.gone, w.oldest = w.parked, 0
+	}
 	_, err := tx.ExecContext(ctx, `UPDATE tranche_awaits SET parked = $2, gone = $3, oldest = $4, released = $5, taken = $6, largest = $7 WHERE seq = $1`,
 		w.seq, w.parked, w.gone, w.oldest, w.Released, w.Taken, w.largest)
 	return err

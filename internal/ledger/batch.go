@@ -131,6 +131,15 @@ func (s *Store) Batch(ctx context.Context, id string) (Batch, error) {
 	return found[0], nil
 }
 
+// Batches returns the newest batches that are older than the one named, if any is, newest first. It shows deadlines, and fires none.
+func (s *Store) Batches(ctx context.Context, before string, limit int) ([]Batch, error) {
+	all, err := s.batches(ctx, `WHERE $1 = '' OR seq < (SELECT seq FROM tranche_batches WHERE id = $1) ORDER BY seq DESC LIMIT $2`, asText(before), limit)
+	for i := range all {
+		all[i].settle(s.now(ctx))
+	}
+	return all, err
+}
+
 // inBatch makes a change while the batch's row is locked, so that the last two signals
 // cannot each see the other as pending. It returns nil if there is no such batch.
 func (s *Store) inBatch(ctx context.Context, tx *sql.Tx, id string, change func(*Batch) error) (*Batch, error) {

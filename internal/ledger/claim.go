@@ -20,7 +20,7 @@ func (s *Store) Create(ctx context.Context, id string, def Definition, sole bool
 		if err := s.lockJob(ctx, tx, def.Job); err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET id = id || '~' || seq WHERE id = $1 AND status = 'abandoned'`, id); err != nil {
+		if err := freeID(ctx, tx, id); err != nil {
 			return err
 		}
 		var seq int64
@@ -38,8 +38,14 @@ func (s *Store) Create(ctx context.Context, id string, def Definition, sole bool
 		if err := listSteps(ctx, tx, seq, def.Steps); err != nil || !def.Ordered {
 			return err
 		}
-		return s.queue(ctx, tx, def.Job, seq)
+		return s.queue(ctx, tx, def.Job, seq, false)
 	})
+}
+
+// freeID takes an id from the run that has it, if that was abandoned.
+func freeID(ctx context.Context, tx *sql.Tx, id string) error {
+	_, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET id = id || '~' || seq WHERE id = $1 AND status = 'abandoned'`, id)
+	return err
 }
 
 // Claim says how a run is taken up again.
@@ -51,6 +57,8 @@ type Claim struct {
 	Redrive *Redrive
 	// Again is set if the process goes on with a run that it has left waiting, which is no new attempt.
 	Again bool
+	// Served is set by a server, which takes the launched runs in order itself, and counts deaths.
+	Served bool
 	// Waiting is told if the claim must wait to learn whether the owner lives.
 	Waiting func(Owner)
 }
@@ -70,21 +78,26 @@ func (s *Store) Claim(ctx context.Context, seen Run, claim Claim) (*Attempt, err
 			return err
 		}
 		err := changeOne(ctx, tx, ErrChanged, `UPDATE tranche_runs SET epoch = epoch + 1, status = 'running', error = '', ended = 0,
-			stop_asked = FALSE, owner_host = $1, owner_pid = $2, owner_lock = $3, heartbeat = $4
+			stop_asked = FALSE, owner_host = $1, owner_pid = $2, owner_lock = $3, heartbeat = $4,
+			resumed = CASE WHEN status = 'waiting' THEN resumed ELSE $4 END
 			WHERE seq = $5 AND epoch = $6 AND heartbeat = $7 AND status = $8`,
 			me.Host, me.PID, me.lock, me.heartbeat, run.Seq, run.Epoch, run.Owner.heartbeat, run.stored)
 		if err == nil && claim.Definition != nil {
 			err = redefine(ctx, tx, run.Seq, *claim.Definition, claim.Again)
 		}
+		if err == nil && claim.Served && run.Status == Interrupted && run.stored != Queued {
+			err = noteDeath(ctx, tx, run.Seq)
+		}
 		if err == nil && claim.Redrive != nil {
 			err = claim.Redrive.begin(ctx, tx, run)
 		}
 		if err == nil && claim.Definition != nil && claim.Definition.Ordered {
-			err = s.queue(ctx, tx, run.Job, run.Seq)
+			err = s.queue(ctx, tx, run.Job, run.Seq, claim.Served)
 		}
 		return err
 	})
 	if err == nil {
+		a.served = claim.Served
 		s.removeLock(run.Owner)
 	} else if run.stored.Live() && s.dialect.Locked(err) {
 		err = fmt.Errorf("%w, which is paused with the ledger locked; let it go on, or kill it", held(run))

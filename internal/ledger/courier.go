@@ -57,5 +57,12 @@ func (s *Store) Deliver(ctx context.Context, seen Batch, send func(Batch) error)
 	return after, failure
 }
 
+// Rested reports whether it is time to try the batch's notice again. The wait is a quarter of its age, from a second to five minutes.
+func (s *Store) Rested(ctx context.Context, b Batch) bool {
+	const least, most = 1000, 300_000
+	now := s.now(ctx)
+	return now-b.courier.heartbeat >= min(max((now-millisOf(b.Ended))/4, least), most)
+}
+
 // Key returns the name of the batch's ending. No other batch has it, even one with the same id.
 func (b *Batch) Key() string { return Run{Nonce: b.Nonce}.Key("ending") }

@@ -96,7 +96,9 @@ type FailureQuery struct {
 	From Place
 	// Redrive, if not 0, selects only those that this redrive chose.
 	Redrive int
-	Limit   int
+	// Like, if set, selects only those that have the cause of the failure at this place.
+	Like  *Place
+	Limit int
 }
 
 // pageBytes ends a page of failures early, so that large records do not add up.
@@ -105,9 +107,13 @@ const pageBytes = 4 << 20
 // Failures returns a page of failures. Only an empty page is the end.
 func (s *Store) Failures(ctx context.Context, q FailureQuery) (page []Failure, err error) {
 	err = s.read(ctx, func(tx *sql.Tx) error {
+		like, args := "", []any{q.Run, q.Step, q.From.Part, q.From.Record, q.Redrive, q.Limit}
+		if q.Like != nil {
+			like = ` AND (node, cause) = (SELECT node, cause FROM tranche_failures WHERE run = $1 AND step = $2 AND part = $7 AND place = $8)`
+			args = append(args, q.Like.Part, q.Like.Record)
+		}
 		rows, err := tx.QueryContext(ctx, `SELECT `+failureColumns+` FROM tranche_failures
-			WHERE run = $1 AND step = $2 AND (part, place) >= ($3, $4) AND (redrive = $5 OR $5 = 0) ORDER BY part, place LIMIT $6`,
-			q.Run, q.Step, q.From.Part, q.From.Record, q.Redrive, q.Limit)
+			WHERE run = $1 AND step = $2 AND (part, place) >= ($3, $4) AND (redrive = $5 OR $5 = 0)`+like+` ORDER BY part, place LIMIT $6`, args...)
 		if err != nil {
 			return err
 		}

@@ -60,10 +60,13 @@ func (s *Store) Forget(ctx context.Context, runs []Run) (forgotten int, err erro
 	return forgotten, err
 }
 
-// ForgetMarks makes the job's sources read from their start again.
+// ForgetMarks makes the job's sources read from their start again, and its triggers start afresh.
 func (s *Store) ForgetMarks(ctx context.Context, job string) error {
 	return s.write(ctx, "forget marks", func(tx *sql.Tx) error {
 		_, err := tx.ExecContext(ctx, `DELETE FROM tranche_marks WHERE job = $1 AND run NOT IN (SELECT seq FROM tranche_runs WHERE job = $1)`, job)
+		if err == nil {
+			_, err = tx.ExecContext(ctx, `DELETE FROM tranche_memos WHERE job = $1`, job)
+		}
 		return err
 	})
 }

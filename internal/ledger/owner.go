@@ -91,7 +91,7 @@ func (s *Store) removeLock(o Owner) {
 // owner on another machine is watched until it is heard again or has been silent too long.
 func (s *Store) awaitVacancy(ctx context.Context, run Run, waiting func(Owner)) (Run, error) {
 	first := run.Owner
-	for told := false; run.Status.Live(); told = true {
+	for told := false; run.Held(); told = true {
 		if run.Owner != first || s.judge(ctx, run.Owner) == live {
 			return run, held(run)
 		}

@@ -13,21 +13,33 @@ func (s *Store) lockJob(ctx context.Context, tx *sql.Tx, job string) error {
 }
 
 // rivals returns the runs that are under way, and then the older ones in the queue, the nearest last.
-func rivals(ctx context.Context, tx *sql.Tx, job string, run int64) ([]Run, error) {
-	return selectBareRuns(ctx, tx, `WHERE job = $1 AND status IN ('queued', 'running') AND seq <> $2
+// Launched runs count only while a server is there to take them up, and not for that server.
+func (s *Store) rivals(ctx context.Context, tx *sql.Tx, job string, run int64, served bool) ([]Run, error) {
+	held, err := selectBareRuns(ctx, tx, `WHERE job = $1 AND status IN ('queued', 'running') AND seq <> $2
 		AND (status = 'running' OR seq < $2) ORDER BY status DESC, seq`, job, run)
+	if served || err != nil {
+		return held, err
+	}
+	unheld, err := selectBareRuns(ctx, tx, `WHERE job = $1 AND status = 'launched' AND seq < $2
+		AND EXISTS (SELECT 1 FROM tranche_memos WHERE job = $1 AND kind = '`+servedKind+`' AND time > $3) ORDER BY seq DESC LIMIT 1`,
+		job, run, s.now(ctx)-Silence.Milliseconds())
+	return append(held, unheld...), err
+}
+
+func (s *Store) gone(ctx context.Context, rival Run) bool {
+	return rival.Held() && s.judge(ctx, rival.Owner) == dead
 }
 
 // queue lets a run go, or notes whom it is behind. A rival that is not live loses
 // its epoch, so that one which was only paused cannot wake up beside this run.
-func (s *Store) queue(ctx context.Context, tx *sql.Tx, job string, run int64) error {
-	others, err := rivals(ctx, tx, job, run)
+func (s *Store) queue(ctx context.Context, tx *sql.Tx, job string, run int64, served bool) error {
+	others, err := s.rivals(ctx, tx, job, run, served)
 	if err != nil {
 		return err
 	}
 	status, behind := Running, ""
 	for _, other := range others {
-		if s.judge(ctx, other.Owner) == dead {
+		if s.gone(ctx, other) {
 			fenced, err := changed(ctx, tx, `UPDATE tranche_runs SET status = 'interrupted', epoch = epoch + 1
 				WHERE seq = $1 AND heartbeat = $2 AND status = $3`, other.Seq, other.Owner.heartbeat, other.stored)
 			if err != nil {
@@ -60,10 +72,10 @@ func (a *Attempt) AwaitTurn(ctx context.Context, behind func(id string)) error {
 		}
 		var others []Run
 		err := s.read(lasting, func(tx *sql.Tx) (err error) {
-			others, err = rivals(lasting, tx, run.Job, run.Seq)
+			others, err = s.rivals(lasting, tx, run.Job, run.Seq, a.served)
 			return err
 		})
-		if err == nil && !slices.ContainsFunc(others, func(r Run) bool { return r.ID == told && s.judge(ctx, r.Owner) != dead }) {
+		if err == nil && !slices.ContainsFunc(others, func(r Run) bool { return r.ID == told && !s.gone(ctx, r) }) {
 			run, err = a.requeue(lasting)
 		}
 		if err != nil {
@@ -82,7 +94,7 @@ func (a *Attempt) requeue(ctx context.Context) (Run, error) {
 		if err != nil {
 			return err
 		}
-		return a.store.queue(ctx, tx, a.Run.Job, a.Run.Seq)
+		return a.store.queue(ctx, tx, a.Run.Job, a.Run.Seq, a.served)
 	})
 	if err != nil {
 		return Run{}, err

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -84,6 +85,13 @@ type Run struct {
 	Epoch            int64
 	Owner            Owner
 	WaitsFor         string
+	// Trigger is empty unless the run was launched, and Scheduled is zero unless that was for a time.
+	Trigger   string
+	Scheduled time.Time
+	// Resumed is when it was last taken up, other than for waiting records.
+	Resumed time.Time
+	// Deaths counts the processes in a row that have died with it and got no further.
+	Deaths int
 	// Undelivered counts the notices of its endings that are still in the outbox.
 	Undelivered int
 	Steps       []Step
@@ -124,6 +132,11 @@ func (r Run) HasMaskedParams() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(r.Params)), core.IsMasked)
 }
 
+// HasPassword reports whether the ledger would mask a parameter.
+func HasPassword(params map[string]string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(params)), func(value string) bool { return core.Mask(value) != value || core.IsMasked(value) })
+}
+
 // Run returns the run with this id.
 func (s *Store) Run(ctx context.Context, id string) (Run, error) {
 	runs, err := s.runs(ctx, `WHERE id = $1`, asText(id))
@@ -136,12 +149,45 @@ func (s *Store) Run(ctx context.Context, id string) (Run, error) {
 	return runs[0], nil
 }
 
-// Runs returns the newest runs, newest first.
-func (s *Store) Runs(ctx context.Context, limit int) ([]Run, error) {
-	return s.runs(ctx, `ORDER BY seq DESC LIMIT $1`, limit)
+// RunQuery selects runs. Its empty fields select all.
+type RunQuery struct {
+	Job    string
+	Status Status
+	// Before is the id of a run that all are older than.
+	Before string
+	Limit  int
 }
 
-const unfinished = `job = $1 AND params_sum = $2 AND status IN ('queued', 'running', 'waiting', 'interrupted', 'stopped', 'failed')`
+// Runs returns the newest runs that a query selects, newest first.
+func (s *Store) Runs(ctx context.Context, q RunQuery) (runs []Run, _ error) {
+	before := int64(math.MaxInt64)
+	if q.Before != "" {
+		last, err := s.Run(ctx, q.Before)
+		if before = last.Seq; err != nil {
+			return nil, err
+		}
+	}
+	clauses, args := `WHERE seq < $1`, []any{before, q.Limit}
+	if q.Job != "" {
+		clauses, args = clauses+` AND job = $3`, append(args, asText(q.Job))
+	}
+	if q.Status != "" {
+		stored := map[Status]string{Queued: `, 'launched'`, Interrupted: `, 'queued', 'running'`}[q.Status]
+		clauses, args = clauses+fmt.Sprintf(` AND status IN ($%d%s)`, len(args)+1, stored), append(args, asText(string(q.Status)))
+	}
+	// Whether an owner lives is not in the table, so a page may come out short.
+	for len(runs) < q.Limit {
+		page, err := s.runs(ctx, clauses+` ORDER BY seq DESC LIMIT $2`, args...)
+		if len(page) == 0 || err != nil {
+			return runs, err
+		}
+		args[0] = page[len(page)-1].Seq
+		runs = append(runs, slices.DeleteFunc(page, func(r Run) bool { return q.Status != "" && r.Status != q.Status })...)
+	}
+	return runs[:max(q.Limit, 0)], nil
+}
+
+const unfinished = `job = $1 AND params_sum = $2 AND status IN ('launched', 'queued', 'running', 'waiting', 'interrupted', 'stopped', 'failed')`
 
 // Unfinished returns the runs of this job and these parameters that can go on, newest first.
 func (s *Store) Unfinished(ctx context.Context, def Definition) ([]Run, error) {
@@ -166,9 +212,14 @@ func (s *Store) runs(ctx context.Context, clauses string, args ...any) (runs []R
 		runs, err = selectRuns(ctx, tx, clauses, args...)
 		return err
 	})
+	return s.present(ctx, runs), err
+}
+
+// present gives runs the statuses that follow from whether their owners live.
+func (s *Store) present(ctx context.Context, runs []Run) []Run {
 	for i := range runs {
 		run := &runs[i]
-		if run.Status.Live() && s.judge(ctx, run.Owner) == dead {
+		if run.Held() && s.judge(ctx, run.Owner) == dead {
 			run.Status = Interrupted
 		}
 		if run.Status != Queued {
@@ -180,13 +231,15 @@ func (s *Store) runs(ctx context.Context, clauses string, args ...any) (runs []R
 			}
 		}
 	}
-	return runs, err
+	return runs
 }
 
 func selectRuns(ctx context.Context, tx *sql.Tx, clauses string, args ...any) ([]Run, error) {
 	runs, err := selectBareRuns(ctx, tx, clauses, args...)
 	for i := 0; i < len(runs) && err == nil; i++ {
-		runs[i].Steps, err = selectSteps(ctx, tx, runs[i])
+		if runs[i].Steps, err = selectSteps(ctx, tx, runs[i]); err == nil && runs[i].stored == launched {
+			runs[i].WaitsFor, err = ahead(ctx, tx, runs[i])
+		}
 	}
 	return runs, err
 }
@@ -195,26 +248,30 @@ func selectRuns(ctx context.Context, tx *sql.Tx, clauses string, args ...any) ([
 func selectBareRuns(ctx context.Context, tx *sql.Tx, clauses string, args ...any) ([]Run, error) {
 	return collect(ctx, tx, scanRun, `SELECT seq, id, nonce, job, version, job_file, work_dir, params, input, status,
 		error, attempts, redrive, started, ended, epoch, owner_host, owner_pid, owner_lock, heartbeat, waits_for,
+		launched_by, scheduled, resumed, deaths,
 		(SELECT count(*) FROM tranche_outbox WHERE run = seq) FROM tranche_runs `+clauses, args...)
 }
 
 func scanRun(rows *sql.Rows) (r Run, err error) {
 	var params []byte
-	var started, ended int64
+	var started, ended, scheduled, resumed int64
 	err = rows.Scan(&r.Seq, &r.ID, &r.Nonce, &r.Job, &r.Version, &r.JobFile, &r.WorkDir, &params, &r.Input, &r.Status,
 		&r.Error, &r.Attempts, &r.Redrive, &started, &ended, &r.Epoch, &r.Owner.Host, &r.Owner.PID, &r.Owner.lock, &r.Owner.heartbeat,
-		&r.WaitsFor, &r.Undelivered)
+		&r.WaitsFor, &r.Trigger, &scheduled, &resumed, &r.Deaths, &r.Undelivered)
 	if err != nil {
 		return r, err
 	}
 	r.stored, r.Started, r.Ended = r.Status, time.UnixMilli(started).UTC(), timeOf(ended)
+	if r.Scheduled, r.Resumed = timeOf(scheduled), timeOf(resumed); r.stored == launched {
+		r.Status = Queued
+	}
 	return r, json.Unmarshal(params, &r.Params)
 }
 
-// AskToStop asks the attempt that holds the run to stop at a checkpoint. A waiting run is stopped at once.
+// AskToStop asks the attempt that holds the run to stop at a checkpoint. One that is waiting or launched is stopped at once.
 func (s *Store) AskToStop(ctx context.Context, run Run) error {
 	return s.write(ctx, "stop", func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET stop_asked = TRUE, status = CASE WHEN status = 'waiting' THEN 'stopped' ELSE status END
+		_, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET stop_asked = TRUE, status = CASE WHEN status IN ('waiting', 'launched') THEN 'stopped' ELSE status END
 			WHERE seq = $1 AND epoch = $2`, run.Seq, run.Epoch)
 		return err
 	})

@@ -22,6 +22,8 @@ type Step struct {
 	Changed []string
 	Counts
 	Totals Totals
+	// Share is how much of the input the first reading has passed, or 0 if that is not known.
+	Share float64
 }
 
 // selectSteps adds up each step's passes.
@@ -30,7 +32,7 @@ func selectSteps(ctx context.Context, tx *sql.Tx, run Run) (steps []Step, _ erro
 		var output, totals []byte
 		var halted, released int64
 		err = rows.Scan(&s.Name, &s.Status, &s.Error, &s.Input, &output, &s.Calls, &s.Rounds,
-			&s.Read, &s.Written, &s.Filtered, &s.Failed, &s.Waiting, &halted, &released, &totals)
+			&s.Read, &s.Written, &s.Filtered, &s.Failed, &s.Waiting, &halted, &released, &totals, &s.Share)
 		if s.Add(Counts{Read: halted - released, Failed: halted, Waiting: -released}); err == nil && len(output) > 0 {
 			err = s.Output.UnmarshalBinary(output)
 			s.Output = mapTexts(s.Output, func(text string) string {
@@ -43,7 +45,7 @@ func selectSteps(ctx context.Context, tx *sql.Tx, run Run) (steps []Step, _ erro
 	}
 	passes, err := collect(ctx, tx, scan, `SELECT s.name, s.status, s.error, s.input, s.output, s.calls, s.rounds,
 		coalesce(n_read, 0), coalesce(n_written, 0), coalesce(n_filtered, 0), coalesce(n_failed, 0), coalesce(n_waiting, 0),
-		CASE WHEN halted THEN 1 ELSE 0 END, CASE WHEN halted AND entry <> '' THEN 1 ELSE 0 END, totals
+		CASE WHEN halted THEN 1 ELSE 0 END, CASE WHEN halted AND entry <> '' THEN 1 ELSE 0 END, totals, coalesce(c.progress, 0)
 		FROM tranche_steps s LEFT JOIN tranche_checkpoints c ON c.run = s.run AND c.step = s.name
 		WHERE s.run = $1 ORDER BY s.place, s.name, c.part, c.pass`, run.Seq)
 	for _, pass := range passes {

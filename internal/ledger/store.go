@@ -60,13 +60,16 @@ type Store struct {
 	db      *sql.DB
 	dialect Dialect
 	skew    atomic.Int64 // the ledger's clock less this process's, in milliseconds
-	// busySince and busyUntil bound the latest spell of calls to Yield, in this process's milliseconds.
-	busySince, busyUntil atomic.Int64
+	// writing has an item while this process writes to a ledger that takes one writer at a time.
+	writing chan struct{}
+	// busyFor is how long it has held the lock since busySince. Only the writer uses them.
+	busySince time.Time
+	busyFor   time.Duration
 }
 
 // Open brings db's schema up to date. It takes db over, and closes it on failure.
 func Open(ctx context.Context, db *sql.DB, dialect Dialect) (*Handle, error) {
-	s := &Store{db: db, dialect: dialect}
+	s := &Store{db: db, dialect: dialect, writing: make(chan struct{}, 1)}
 	err := s.setClock(ctx)
 	if err == nil {
 		err = s.migrate(ctx)
@@ -93,22 +96,14 @@ func (s *Store) setClock(ctx context.Context) error {
 	return nil
 }
 
-// Yield is called before each of many long transactions. Where a writer locks the
-// whole ledger, it makes a pause each second, in which others that poll for the lock get it.
-func (s *Store) Yield(ctx context.Context) {
-	const spell, pause = 1000, 110 * time.Millisecond
-	if s.dialect.Lock != "" {
-		return
-	}
-	now := time.Now().UnixMilli()
-	if last := s.busyUntil.Swap(now); now-last > spell {
-		s.busySince.Store(now)
-	} else if now-s.busySince.Load() > spell {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+// yield makes a pause after two seconds of writing with hardly a gap. Other processes poll for the lock every 100 ms, and give up after 5 s.
+func (s *Store) yield() {
+	const spell, pause = 2 * time.Second, 105 * time.Millisecond
+	if passed := time.Since(s.busySince); passed > spell {
+		if s.busyFor > passed*3/4 {
+			time.Sleep(pause)
 		}
-		s.busySince.Store(time.Now().UnixMilli())
+		s.busySince, s.busyFor = time.Now(), 0
 	}
 }
 
@@ -138,10 +133,27 @@ func (s *Store) write(ctx context.Context, name string, change func(*sql.Tx) err
 	if err := effect("ledger: before " + name); err != nil {
 		return err
 	}
-	if err := s.persist(ctx, func() error { return s.transact(ctx, nil, change) }); err != nil {
+	once := func() error { return s.transact(ctx, nil, change) }
+	if err := s.persist(ctx, func() error { return s.inTurn(ctx, once) }); err != nil {
 		return s.explain(err)
 	}
 	return effect("ledger: after " + name)
+}
+
+// inTurn lines up this process's writers where the database would have them poll for its lock.
+func (s *Store) inTurn(ctx context.Context, write func() error) error {
+	if s.dialect.Lock != "" {
+		return write()
+	}
+	select {
+	case s.writing <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	defer func() { <-s.writing }()
+	s.yield()
+	defer func(began time.Time) { s.busyFor += time.Since(began) }(time.Now())
+	return write()
 }
 
 // read runs look on one snapshot of the ledger. It may run it more than once.

@@ -36,6 +36,9 @@ func Open(ctx context.Context, path string) (*tranche.Ledger, error) {
 // later is refused without waiting.
 const settings = "_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)"
 
+// A new connection parses the whole schema, which takes longer than most queries.
+const idleConnections = 16
+
 func open(ctx context.Context, path string) (*tranche.Ledger, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -48,6 +51,7 @@ func open(ctx context.Context, path string) (*tranche.Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
+	db.SetMaxIdleConns(idleConnections)
 	locks := path + "-locks"
 	return ledger.Open(ctx, db, ledger.Dialect{
 		Goose:  goose.DialectSQLite3,

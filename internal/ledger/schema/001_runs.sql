@@ -23,11 +23,19 @@ CREATE TABLE tranche_runs (
     owner_lock TEXT NOT NULL,            -- a file that the owner keeps locked while it lives
     heartbeat  BIGINT NOT NULL,
     stop_asked BOOLEAN NOT NULL DEFAULT FALSE,
-    waits_for  TEXT NOT NULL DEFAULT ''  -- the id of the run that a queued one is behind
+    waits_for  TEXT NOT NULL DEFAULT '', -- the id of the run that a queued one is behind
+    launched_by TEXT NOT NULL DEFAULT '',
+    launch     TEXT NOT NULL DEFAULT '', -- the key by which a repeated launch finds it
+    scheduled  BIGINT NOT NULL DEFAULT 0,
+    resumed    BIGINT NOT NULL DEFAULT 0, -- when it was last taken up, other than for waiting records
+    deaths     BIGINT NOT NULL DEFAULT 0, -- how many processes in a row have died with it at this progress
+    progress   BIGINT NOT NULL DEFAULT 0
 );
 
 CREATE INDEX tranche_runs_by_params ON tranche_runs (job, params_sum, status, seq);
 CREATE INDEX tranche_runs_by_status ON tranche_runs (job, status, seq);
+CREATE INDEX tranche_runs_of_any_job ON tranche_runs (status, seq);
+CREATE INDEX tranche_runs_by_launch ON tranche_runs (launch) WHERE launch <> '';
 
 CREATE TABLE tranche_steps (
     run    BIGINT NOT NULL REFERENCES tranche_runs ON DELETE CASCADE,
@@ -193,6 +201,9 @@ CREATE TABLE tranche_awaits (
     UNIQUE (run, step, part, pass, node)
 );
 
+CREATE INDEX tranche_awaits_released ON tranche_awaits (run) WHERE released > taken;
+CREATE INDEX tranche_awaits_due ON tranche_awaits ((oldest + timeout)) WHERE timeout > 0 AND oldest > 0;
+
 -- A record that waits for several keys has a row without one, and then a row for each that is still missing.
 CREATE TABLE tranche_parked (
     await  BIGINT NOT NULL,
@@ -216,3 +227,12 @@ CREATE TABLE tranche_released (
 );
 
 {leave pages uncompressed}
+
+CREATE TABLE tranche_memos (
+    job   TEXT NOT NULL,
+    kind  TEXT NOT NULL,
+    name  {bytes} NOT NULL,
+    value {bytes},
+    time  BIGINT NOT NULL,
+    PRIMARY KEY (job, kind, name)
+);

@@ -1,0 +1,143 @@
+package ledger
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// launched is how a queued run is stored that no process has taken up yet.
+const launched Status = "launched"
+
+// Held reports whether the run is in some process's hands.
+func (r Run) Held() bool { return r.Status.Live() && r.stored != launched }
+
+// Launch is a request for a run that some process will take up later.
+type Launch struct {
+	ID string
+	// Own gives the run a number after its id if that is taken. Without it, the run that has the id is the one meant.
+	Own bool
+	// Key, unless it is empty, makes a repeat of the request find the same run.
+	Key       string
+	Trigger   string
+	Scheduled time.Time
+}
+
+// Launch records a queued run, or finds the one that the request means. It reports whether it has made one.
+func (s *Store) Launch(ctx context.Context, def Definition, l Launch) (_ Run, made bool, err error) {
+	params, sum := encodeParams(def.Params)
+	nonce := rand.Text()
+	var found []Run
+	find := func(tx *sql.Tx, clauses string, args ...any) (bool, error) {
+		found, err = selectRuns(ctx, tx, clauses, args...)
+		return len(found) > 0, err
+	}
+	err = s.write(ctx, "launch", func(tx *sql.Tx) error {
+		if err := s.lockJob(ctx, tx, def.Job); err != nil {
+			return err
+		}
+		if l.Key != "" {
+			if ok, err := find(tx, `WHERE launch = $1 AND launch <> '' AND job || '' = $2`, asText(l.Key), def.Job); ok || err != nil {
+				return err
+			}
+		}
+		for n, id := 2, l.ID; ; n, id = n+1, fmt.Sprintf("%s-%d", l.ID, n) {
+			if err := freeID(ctx, tx, id); err != nil {
+				return err
+			}
+			seq, err := collect(ctx, tx, scanOne[int64], `INSERT INTO tranche_runs (job, params_sum, id, nonce, params, version, job_file, work_dir,
+					status, attempts, started, epoch, owner_host, owner_pid, owner_lock, heartbeat, launch, launched_by, scheduled)
+				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'launched', 0, $9, 0, '', 0, '', 0, $10, $11, $12) ON CONFLICT (id) DO NOTHING RETURNING seq`,
+				def.Job, sum, id, nonce, params, def.Version, def.JobFile, def.WorkDir, s.now(ctx), asText(l.Key), l.Trigger, millisOf(l.Scheduled))
+			if len(seq) > 0 {
+				err = listSteps(ctx, tx, seq[0], def.Steps)
+			}
+			if err != nil {
+				return err
+			}
+			// The run is this request's own also if the reply to an earlier try was lost.
+			if ok, err := find(tx, `WHERE id = $1`, id); err != nil || ok && (found[0].Nonce == nonce || !l.Own) {
+				return err
+			}
+		}
+	})
+	if err != nil {
+		return Run{}, false, err
+	}
+	return s.present(ctx, found)[0], found[0].Nonce == nonce, nil
+}
+
+// Requeue leaves a run, as it was seen, for some process to take up. It returns [ErrChanged] if it is no longer so.
+func (s *Store) Requeue(ctx context.Context, seen Run, redrive *Redrive) error {
+	if seen.Held() {
+		return held(seen)
+	}
+	err := s.write(ctx, "requeue", func(tx *sql.Tx) error {
+		err := changeOne(ctx, tx, ErrChanged, `UPDATE tranche_runs SET epoch = epoch + 1, status = 'launched', error = '', ended = 0, stop_asked = FALSE, deaths = 0
+			WHERE seq = $1 AND epoch = $2 AND heartbeat = $3 AND status = $4`, seen.Seq, seen.Epoch, seen.Owner.heartbeat, seen.stored)
+		if err != nil || redrive == nil {
+			return err
+		}
+		return redrive.begin(ctx, tx, seen)
+	})
+	return err
+}
+
+// Due returns, oldest first and without their steps, some of a job's runs that can go on without anybody's say: those that are
+// launched, interrupted, or waiting with records that may go on. Of the runs that a command has begun, it has only those of this folder.
+func (s *Store) Due(ctx context.Context, job, dir string, limit int) (due []Run, err error) {
+	const here = ` AND (work_dir = $2 OR launched_by <> '') ORDER BY seq LIMIT $3`
+	// The owned ones are all looked at, and they are no more than there are processes.
+	const owned = 1000
+	err = s.read(ctx, func(tx *sql.Tx) error {
+		due = nil
+		for _, q := range []struct {
+			clauses string
+			args    []any
+		}{
+			{`WHERE job = $1 AND status = 'launched' ORDER BY seq LIMIT $2`, []any{job, limit}},
+			{`WHERE job = $1 AND status = 'interrupted'` + here, []any{job, dir, limit}},
+			{`WHERE job = $1 AND status IN ('queued', 'running')` + here, []any{job, dir, owned}},
+			{`WHERE seq IN (SELECT run FROM tranche_awaits WHERE released > taken
+				UNION ALL SELECT run FROM tranche_awaits WHERE timeout > 0 AND oldest > 0 AND oldest + timeout <= $4)
+				AND job || '' = $1 AND status || '' = 'waiting'` + here, []any{job, dir, limit, s.now(ctx)}},
+		} {
+			found, err := selectBareRuns(ctx, tx, q.clauses, q.args...)
+			if due = append(due, found...); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	due = slices.DeleteFunc(s.present(ctx, due), func(r Run) bool { return r.Held() || r.HasMaskedParams() })
+	slices.SortFunc(due, func(a, b Run) int { return int(a.Seq - b.Seq) })
+	return due, err
+}
+
+// Launched counts a job's runs that no process has taken up yet.
+func (s *Store) Launched(ctx context.Context, job string) (n int, err error) {
+	err = s.read(ctx, func(tx *sql.Tx) error {
+		return tx.QueryRowContext(ctx, `SELECT count(*) FROM tranche_runs WHERE job = $1 AND status = 'launched'`, job).Scan(&n)
+	})
+	return n, err
+}
+
+// ahead returns the id of the run that a launched one is behind, or "".
+func ahead(ctx context.Context, tx *sql.Tx, run Run) (id string, err error) {
+	const last = ` ORDER BY seq DESC LIMIT 1)`
+	err = tx.QueryRowContext(ctx, `SELECT coalesce((SELECT id FROM tranche_runs WHERE job = $1 AND status = 'launched' AND seq < $2`+last+`,
+		(SELECT id FROM tranche_runs WHERE job = $1 AND status = 'running'`+last+`, '')`, run.Job, run.Seq).Scan(&id)
+	return id, err
+}
+
+// noteDeath counts the processes in a row that have died with the run and got no further.
+func noteDeath(ctx context.Context, tx *sql.Tx, run int64) error {
+	const progress = `((SELECT coalesce(sum(records), 0) FROM tranche_checkpoints WHERE run = $1)
+		+ (SELECT coalesce(sum(calls + CASE WHEN status = 'completed' THEN 1 ELSE 0 END), 0) FROM tranche_steps WHERE run = $1))`
+	_, err := tx.ExecContext(ctx, `UPDATE tranche_runs SET deaths = CASE WHEN progress = `+progress+` THEN deaths + 1 ELSE 0 END,
+		progress = `+progress+` WHERE seq = $1`, run)
+	return err
+}

@@ -1,0 +1,63 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+// Memo is what servers remember for a job outside its runs, such as when a schedule last fired.
+type Memo struct {
+	Name, Value string
+	Time        time.Time
+}
+
+// servedKind is the kind of memo whose time is when a server last said that it takes up the job's launched runs.
+const servedKind = "served"
+
+// Memos returns a job's memos of one kind.
+func (s *Store) Memos(ctx context.Context, job, kind string) (memos []Memo, err error) {
+	err = s.read(ctx, func(tx *sql.Tx) error {
+		memos, err = collect(ctx, tx, scanMemo, `SELECT name, value, time FROM tranche_memos WHERE job = $1 AND kind = $2 ORDER BY time`, job, kind)
+		return err
+	})
+	return memos, err
+}
+
+func scanMemo(rows *sql.Rows) (m Memo, err error) {
+	var millis int64
+	err = rows.Scan(&m.Name, &m.Value, &millis)
+	m.Time = timeOf(millis)
+	return m, err
+}
+
+// Remember sets a memo, unless the one of its name has a later time.
+func (s *Store) Remember(ctx context.Context, job, kind string, m Memo) error {
+	return s.write(ctx, "memo", func(tx *sql.Tx) error { return remember(ctx, tx, job, kind, m) })
+}
+
+func remember(ctx context.Context, tx *sql.Tx, job, kind string, m Memo) error {
+	_, err := tx.ExecContext(ctx, `INSERT INTO tranche_memos (job, kind, name, value, time) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (job, kind, name) DO UPDATE SET value = excluded.value, time = excluded.time WHERE tranche_memos.time <= excluded.time`,
+		job, kind, []byte(m.Name), []byte(m.Value), millisOf(m.Time))
+	return err
+}
+
+// ForgetMemo deletes a memo if it still has this value, and reports whether it did.
+func (s *Store) ForgetMemo(ctx context.Context, job, kind string, m Memo) (gone bool, err error) {
+	err = s.write(ctx, "forget memo", func(tx *sql.Tx) (err error) {
+		gone, err = changed(ctx, tx, `DELETE FROM tranche_memos WHERE job = $1 AND kind = $2 AND name = $3 AND value = $4`, job, kind, []byte(m.Name), []byte(m.Value))
+		return err
+	})
+	return gone, err
+}
+
+// Serve says that a server takes up these jobs' launched runs, so that ordered runs which came later wait for them. It holds for [Silence].
+func (s *Store) Serve(ctx context.Context, jobs []string) error {
+	return s.write(ctx, "serve", func(tx *sql.Tx) (err error) {
+		for i := 0; i < len(jobs) && err == nil; i++ {
+			err = remember(ctx, tx, jobs[i], servedKind, Memo{Name: servedKind, Value: servedKind, Time: timeOf(s.now(ctx))})
+		}
+		return err
+	})
+}
