@@ -145,6 +145,22 @@ func TestARecordThatASignalOrATimeoutHasFailedStaysFailed(t *testing.T) {
 	same(t, "failed", f.failedLines("r"), nil)
 }
 
+func TestARedriveRepeatsTheCallsOfARecordThatTimedOut(t *testing.T) {
+	f, asked, wait := newFixture(t), new(receiver), byNumber("")
+	wait.Timeout = time.Hour
+	ask := func(ctx context.Context, n int) (int, error) { return n, asked.take(ctx, []int{n}) }
+	step := tranche.Map(f.numbers(2), "ask", ask, tranche.Effectful()).Await("ok", wait).Step("s", tranche.MaxFailed(-1))
+	f.waits(2, step)
+	f.signal("r", tranche.Signal{Key: "1", Fail: "no"})
+	if _, err := f.Resume(later(t.Context(), 2*time.Hour), jobOf(step), "r", nil); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := f.Redrive(t.Context(), jobOf(step), "r", nil, nil); !errors.Is(err, tranche.ErrWaiting) {
+		t.Fatal(err)
+	}
+	same(t, "asked under a new key", asked.has(), []int{1, 1, 2})
+}
+
 func TestAJobCannotStrandItsWaitingRecords(t *testing.T) {
 	f := newFixture(t)
 	step := func(name string, wanted bool) tranche.Step {
@@ -152,10 +168,15 @@ func TestAJobCannotStrandItsWaitingRecords(t *testing.T) {
 	}
 	f.waits(2, step("ok", true))
 	_, err := f.Resume(t.Context(), jobOf(step("renamed", true)), "r", nil)
-	mentions(t, err, "records are waiting at ok")
+	mentions(t, err, "records are waiting")
 	_, err = f.Resume(t.Context(), jobOf(f.numbers(2).Step("s")), "r", nil)
-	mentions(t, err, "records are waiting at ok")
+	mentions(t, err, "records are waiting")
 	f.waits(2, step("ok", false))
+	f.signal("r", tranche.Signal{Key: "1", Fail: "no"})
+	r, _ := f.Resume(t.Context(), jobOf(f.numbers(2).Await("ok", byNumber("")).Step("s", tranche.ContinueOnError())), "r", nil)
+	if n, err := f.Prune(t.Context(), 0, nil); r.Status != tranche.Failed || n > 0 || err != nil {
+		t.Fatal(r.Status, n, err)
+	}
 }
 
 func TestWaitStaysWithoutHoldingUpOtherRuns(t *testing.T) {

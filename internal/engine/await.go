@@ -91,7 +91,7 @@ func (a *Awaiting[T]) release(ctx context.Context, w *worker, c *chunk) error {
 				return fmt.Errorf("%s: the waiting record at %s no longer fits its type: %w", w.node, c.where(i), err)
 			}
 			if signal := p.signalOf(at.sub); signal.Key != "" && signal.Key == p.late {
-				c.fail(at.record, note{node: w.node, value: v, message: fmt.Sprintf("%q timed out: no signal came within the timeout of %s", p.late, a.Timeout)})
+				c.fail(at.record, note{node: w.node, value: v, message: fmt.Sprintf("%q timed out: its signal did not come within the timeout", p.late)})
 			} else if signal.Fail != "" {
 				c.fail(at.record, note{node: w.node, value: v, message: fmt.Sprintf("%q was signalled as failed: %s", signal.Key, signal.Fail)})
 			}

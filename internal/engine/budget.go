@@ -111,8 +111,8 @@ func (b Budget) judge(before tally, c *chunk, reach int64) *verdict {
 		return &verdict{keep: i + 1, why: b.overrun(before.upTo(c, i+1))}
 	}
 	advice := "mend this one or raise the limit, and run again"
-	if c.released() && c.slots[i].failure.node == c.cut.entry {
-		advice = "raise the limit to go on, then redrive this one"
+	if c.released() {
+		advice = "raise the limit to go on, then redrive this one" // its line is not read again
 	}
 	return &verdict{keep: i, halt: true, why: fmt.Errorf("%w (max_failed is %s); %s: %s: %s",
 		ErrTooManyFailed, b, advice, c.where(i), c.slots[i].failure.message)}

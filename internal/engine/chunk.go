@@ -160,7 +160,10 @@ const toldMark = "!"
 // failure returns what the ledger keeps of a failed record.
 func (c *chunk) failure(pass ledger.Pass, record int, s *slot, sinks []Node) ledger.Failure {
 	f := c.asRead(pass, record, s, sinks)
-	f.Node, f.Error = s.failure.node, s.failure.message
+	// A record whose time ran out may have been dealt with all the same, so its calls must not pass for new ones.
+	if f.Node, f.Error = s.failure.node, s.failure.message; !c.released() || c.cut.released[record].late == "" {
+		f.Seed = nil
+	}
 	return f
 }
 

@@ -51,14 +51,14 @@ func (p *parking) signalOf(row int32) ledger.Member {
 
 const (
 	parkingVersion = 1
-	parkingParts   = 12
+	parkingParts   = 13
 )
 
 // stored returns the ledger's form. It has all that a failure would, since the record may yet fail.
 func (p *parking) stored(read ledger.Failure) (ledger.Parked, error) {
 	data, err := record.List(record.Int(parkingVersion), record.List(p.rows...), record.List(p.picks...),
 		record.Int(int64(read.Place.Part)), record.Int(read.Place.Record), record.Text(read.File), record.Int(read.Line),
-		record.Bytes(read.Fields), record.Bytes(read.Raw), record.Bytes(read.Layout), listOf(read.Taken), listOf(p.keys)).MarshalBinary()
+		record.Bytes(read.Fields), record.Bytes(read.Raw), record.Bytes(read.Layout), listOf(read.Taken), listOf(p.keys), record.Bytes(read.Seed)).MarshalBinary()
 	return ledger.Parked{Node: p.node, Keys: p.keys, Record: data}, err
 }
 
@@ -74,7 +74,7 @@ func parseParking(r ledger.Released) (*parking, ledger.Failure, error) {
 	bytes := func(v record.Value) []byte { return append([]byte(nil), v.Bytes()...) } // nil if empty
 	read := ledger.Failure{
 		Place: ledger.Place{Part: int(parts[3].Int()), Record: parts[4].Int()}, File: parts[5].Text(), Line: parts[6].Int(),
-		Fields: bytes(parts[7]), Raw: bytes(parts[8]), Layout: bytes(parts[9]), Taken: textsOf(parts[10]),
+		Fields: bytes(parts[7]), Raw: bytes(parts[8]), Layout: bytes(parts[9]), Taken: textsOf(parts[10]), Seed: bytes(parts[12]),
 	}
 	return &parking{rows: parts[1].List(), picks: parts[2].List(), keys: textsOf(parts[11]), late: r.Late}, read, nil
 }

@@ -37,21 +37,31 @@ func (p *pass) openReleases(ctx context.Context) error {
 	if !r.drained && p.at.Counts.Waiting == 0 && !slices.ContainsFunc(p.plan.Nodes, Node.awaits) {
 		return nil
 	}
+	var was, now []string
+	known, err := p.Store.KnownAwaits(ctx, p.Attempt.Run)
+	for _, w := range known {
+		if w.Pass == p.Pass {
+			was, r.cut[w.Node] = append(was, w.Node), w.Taken
+		}
+	}
+	timeouts := map[string]time.Duration{}
 	for _, node := range p.plan.Nodes {
 		if node.awaits() {
-			if err := p.Attempt.SetTimeout(ctx, p.Pass, node.Name, *node.timeout); err != nil {
-				return err
-			}
+			now, timeouts[node.Name] = append(now, node.Name), *node.timeout
 		}
 	}
-	err := r.look()
-	for _, w := range r.awaits {
-		if r.cut[w.Node] = w.Taken; w.Waiting() > 0 && r.place(w) < 0 {
-			return fmt.Errorf("records are waiting at %s, and the step no longer has an await of that name; put it back, or start again with --new", w.Node)
-		}
+	slices.Sort(was)
+	// A job file numbers its awaits, so one more or less could make records come out at another.
+	if slices.Sort(now); err == nil && p.at.Counts.Waiting > 0 && !slices.Equal(was, now) {
+		return fmt.Errorf("the step's awaits were %q and are now %q, and records are waiting; change them back, or start again with --new", was, now)
 	}
-	p.releases = r
-	return err
+	if err == nil {
+		err = p.Attempt.SetAwaits(ctx, p.Pass, timeouts)
+	}
+	if p.releases = r; err != nil {
+		return err
+	}
+	return r.look()
 }
 
 func (r *releases) place(w ledger.Await) int {

@@ -80,7 +80,9 @@ func (p *pass) account(ctx context.Context, w *worker, c *chunk) (err error) {
 			next.mended = append(next.mended, c.place(i))
 		}
 		if s.parking != nil {
-			parked, err := s.parking.stored(c.asRead(at.Pass, i, s, p.sinks))
+			read := c.asRead(at.Pass, i, s, p.sinks)
+			read.Seed = c.seed(at.Pass, i)
+			parked, err := s.parking.stored(read)
 			if err != nil {
 				return err
 			}

@@ -1,9 +1,15 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
 	"fmt"
+	"hash/fnv"
+	"io"
 	"strconv"
+
+	"github.com/tranche/tranche/internal/ledger"
 )
 
 // site is where in a step a function is being called.
@@ -51,23 +57,33 @@ func KeyOf(ctx context.Context) string {
 	if s.chunk == nil || s.pass == nil {
 		return s.key
 	}
-	p, members := s.pass, s.members
-	var text []byte
+	p, members, seed := s.pass, s.members, fmt.Append(nil, s.pass.Pass.Number)
 	if members == nil {
-		// A stage may have been called for records past the one that stopped the step, and their lines may be edited.
-		members, text = []place{{s.chunk.start + int64(s.at.record), s.at.sub}}, []byte(s.chunk.cut.Origin(int(s.at.record)).Raw)
+		members, seed = []place{{s.chunk.start + int64(s.at.record), s.at.sub}}, s.chunk.seed(p.Pass, int(s.at.record))
 	}
+	var text []byte
 	if s.chunk.of != nil {
 		text = append(text, "failed"...)
 	}
 	for _, m := range members {
 		at := s.chunk.place(int(m.Record - s.chunk.start))
-		text = fmt.Appendf(text, " %d.%d.%d", at.Part, at.Record, m.Sub)
+		text = fmt.Appendf(text, " %d.%d.%d", cmp.Or(at.Part, p.Pass.Part), at.Record, m.Sub)
 	}
 	// The record that the node refused may have been mended, and must then be new to the receiver.
 	refusals := 0
 	if members[0].Record == p.began.Records {
 		refusals = p.began.Refusals[s.node]
 	}
-	return p.key("call", s.node, strconv.Itoa(refusals), string(text))
+	return p.Attempt.Run.Key("call", p.Pass.Step, s.node, strconv.Itoa(refusals), string(seed), string(text))
+}
+
+// seed tells a record's calls from those for any other reading of it. A stage may have been
+// called for records past the one that stopped the step, and their lines may be edited, so it covers the text.
+func (c *chunk) seed(pass ledger.Pass, record int) []byte {
+	if c.cut.earlier != nil && c.cut.earlier[record].Seed != nil {
+		return c.cut.earlier[record].Seed
+	}
+	sum := fnv.New64a()
+	_, _ = io.WriteString(sum, c.cut.Origin(record).Raw) // a hash takes all
+	return binary.AppendUvarint(sum.Sum(nil), uint64(pass.Number))
 }

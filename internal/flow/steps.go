@@ -18,6 +18,8 @@ type ended struct {
 	step int
 	// cause is why it did not complete, and lost why that could not be recorded.
 	cause, lost error
+	// holds is set if records are waiting in it, which the run cannot go on without.
+	holds bool
 }
 
 // steps runs all steps that are ready at once, until none is. A failure stops only those that need the step.
@@ -95,7 +97,7 @@ func (e *execution) note(w *walk, end ended) (failure, halt error) {
 		*result = waiting
 	case status == ledger.Completed:
 		*result = passed
-	case end.lost != nil || !step.ContinueOnError:
+	case end.lost != nil || end.holds || !step.ContinueOnError:
 		*result = broken
 		return e.Job.blame(step, end.cause), end.lost
 	default:
@@ -120,7 +122,7 @@ func (e *execution) start(ctx context.Context, w *walk, i int, done chan<- ended
 		return bypassed, nil // the failure that its branch was for is gone
 	case stored.Status == ledger.Completed:
 		return passed, nil
-	case stored.Status == ledger.Failed && step.ContinueOnError && (e.waited || e.builtOn(w, i)):
+	case stored.Status == ledger.Failed && step.ContinueOnError && stored.Waiting == 0 && (e.waited || e.builtOn(w, i)):
 		return tolerated, nil
 	case e.stop.Err() != nil:
 		return underWay, context.Cause(e.stop)
@@ -166,7 +168,7 @@ func (e *execution) carryOut(ctx context.Context, run ledger.Run, i int, cause e
 	stored := run.Step(step.Name)
 	stored.Status, stored.Error, stored.Input = ledger.Running, "", ""
 	if err := e.attempt.SetStep(lasting, stored); err != nil {
-		return ended{i, nil, err}
+		return ended{i, nil, err, false}
 	}
 	switch {
 	case cause != nil:
@@ -178,7 +180,7 @@ func (e *execution) carryOut(ctx context.Context, run ledger.Run, i int, cause e
 	if stored.Status = statusOf(cause); stored.Status == ledger.Failed {
 		stored.Error = cause.Error()
 	}
-	return ended{i, cause, e.attempt.SetStep(lasting, stored)}
+	return ended{i, cause, e.attempt.SetStep(lasting, stored), stored.Waiting > 0}
 }
 
 func (e *execution) pass(ctx context.Context, step *Step, stored *ledger.Step) error {
@@ -189,8 +191,13 @@ func (e *execution) pass(ctx context.Context, step *Step, stored *ledger.Step) e
 			return step.Verify(ctx, ledger.Step{Name: step.Name, Status: ledger.Running, Counts: at.Counts, Totals: at.Totals})
 		}
 	}
+	if stored.Read == 0 {
+		if other, _ := e.attempt.Overlaps(ctx, step.Name); other != "" { // the pass reports a ledger that fails
+			setting.Log.Warn("an unfinished run has read since the same mark, and this one reads those rows again; finish or abandon that one first, if they must not be doubled", "other", other)
+		}
+	}
 	last, err := engine.Run(ctx, &step.Plan, setting)
-	if err == nil {
+	if stored.Waiting = last.Counts.Waiting; err == nil {
 		stored.Input = step.digest(ctx, last.Cursor)
 	}
 	return err

@@ -14,8 +14,7 @@ import (
 func (r *Request) due(ctx context.Context, run ledger.Run) (steps []string, _ error) {
 	awaits, err := r.Store.Awaits(context.WithoutCancel(ctx), run)
 	for _, w := range awaits {
-		// A step that has failed, and is gone on without, releases nothing.
-		if w.Released > w.Taken && w.Pass.Number == run.Redrive && run.Step(w.Pass.Step).Status != ledger.Failed {
+		if w.Released > w.Taken && w.Pass.Number == run.Redrive {
 			steps = append(steps, w.Pass.Step)
 		}
 	}

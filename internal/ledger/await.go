@@ -19,9 +19,6 @@ type Await struct {
 	timeout, parked, gone, oldest, largest int64
 }
 
-// Waiting counts the records that the checkpoint has not passed.
-func (w *Await) Waiting() int64 { return w.parked - w.Taken }
-
 func (w *Await) overdue(now int64) bool {
 	return w.timeout > 0 && w.oldest > 0 && w.oldest+w.timeout <= now
 }
@@ -42,22 +39,39 @@ func (w *Await) save(ctx context.Context, tx *sql.Tx) error {
 	return err
 }
 
-// SetTimeout makes a pass's await stage known. The timeout holds for the records that wait there already, too.
-func (a *Attempt) SetTimeout(ctx context.Context, p Pass, node string, timeout time.Duration) error {
-	return a.write(ctx, "await", func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `INSERT INTO tranche_awaits (run, step, part, pass, node, timeout) VALUES ($1, $2, $3, $4, $5, $6)
-			ON CONFLICT (run, step, part, pass, node) DO UPDATE SET timeout = excluded.timeout`,
-			a.passArgs(p, node, (timeout+time.Millisecond-1).Milliseconds())...)
+// SetAwaits says which await stages a pass has, with their timeouts, which hold for the records that wait already too.
+// None may be waiting at one that is left out.
+func (a *Attempt) SetAwaits(ctx context.Context, p Pass, timeouts map[string]time.Duration) error {
+	return a.write(ctx, "awaits", func(tx *sql.Tx) error {
+		known, err := selectAwaits(ctx, tx, a.Run.Seq)
+		for _, w := range known {
+			if _, stays := timeouts[w.Node]; w.Pass == p && !stays && err == nil {
+				_, err = tx.ExecContext(ctx, `DELETE FROM tranche_awaits WHERE seq = $1`, w.seq)
+			}
+		}
+		for node, timeout := range timeouts {
+			if err == nil {
+				_, err = tx.ExecContext(ctx, `INSERT INTO tranche_awaits (run, step, part, pass, node, timeout) VALUES ($1, $2, $3, $4, $5, $6)
+					ON CONFLICT (run, step, part, pass, node) DO UPDATE SET timeout = excluded.timeout`,
+					a.passArgs(p, node, (timeout+time.Millisecond-1).Milliseconds())...)
+			}
+		}
 		return err
 	})
 }
 
-// Awaits returns a run's await stages. It first releases the records whose time is up.
-func (s *Store) Awaits(ctx context.Context, run Run) (awaits []Await, err error) {
+// KnownAwaits returns a run's await stages as they are.
+func (s *Store) KnownAwaits(ctx context.Context, run Run) (awaits []Await, err error) {
 	err = s.read(ctx, func(tx *sql.Tx) error {
 		awaits, err = selectAwaits(ctx, tx, run.Seq)
 		return err
 	})
+	return awaits, err
+}
+
+// Awaits is [Store.KnownAwaits] once the records whose time is up have been released.
+func (s *Store) Awaits(ctx context.Context, run Run) ([]Await, error) {
+	awaits, err := s.KnownAwaits(ctx, run)
 	if now := s.now(ctx); err != nil || !slices.ContainsFunc(awaits, func(w Await) bool { return w.overdue(now) }) {
 		return awaits, err
 	}

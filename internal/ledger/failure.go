@@ -32,6 +32,8 @@ type Failure struct {
 	Fields, Raw, Layout []byte
 	// Taken names the sinks that have the record all the same.
 	Taken []string
+	// Seed, if set, is what the keys of its stages' calls have derived from, so that a redrive repeats them.
+	Seed []byte
 }
 
 // particulars are the parts of a message that differ between records with one cause.
@@ -63,7 +65,7 @@ func (a *Attempt) noteFailures(ctx context.Context, tx *sql.Tx, c Commit) error 
 			taken, _ := json.Marshal(f.Taken) // strings always encode
 			message := storable(f.Error)
 			args = append(args, f.Place.Part, f.Place.Record, f.Node, []byte(f.File), f.Line,
-				message, particulars.ReplaceAllString(message, "_"), f.Fields, f.Raw, f.Layout, string(taken))
+				message, particulars.ReplaceAllString(message, "_"), f.Fields, f.Raw, f.Layout, string(taken), f.Seed)
 		}
 		if _, err := insert.ExecContext(ctx, args...); err != nil {
 			return err
@@ -74,7 +76,7 @@ func (a *Attempt) noteFailures(ctx context.Context, tx *sql.Tx, c Commit) error 
 }
 
 func insertFailures(n int) string {
-	const own = 11 // the columns that differ from row to row
+	const own = 12 // the columns that differ from row to row
 	rows := make([]string, n)
 	for i := range rows {
 		rows[i] = "($1, $2"
@@ -83,9 +85,9 @@ func insertFailures(n int) string {
 		}
 		rows[i] += ")"
 	}
-	return `INSERT INTO tranche_failures (run, step, part, place, node, file, line, error, cause, fields, raw, layout, taken)
+	return `INSERT INTO tranche_failures (run, step, part, place, node, file, line, error, cause, fields, raw, layout, taken, seed)
 		VALUES ` + strings.Join(rows, ", ") + ` ON CONFLICT (run, step, part, place) DO UPDATE SET node = excluded.node, error = excluded.error,
-		cause = excluded.cause, fields = excluded.fields, raw = excluded.raw, layout = excluded.layout, taken = excluded.taken`
+		cause = excluded.cause, fields = excluded.fields, raw = excluded.raw, layout = excluded.layout, taken = excluded.taken, seed = excluded.seed`
 }
 
 // FailureQuery selects a page of one step's failures, in source order.
@@ -134,11 +136,11 @@ func (s *Store) Failures(ctx context.Context, q FailureQuery) (page []Failure, e
 // Size returns about how many bytes the failure holds.
 func (f Failure) Size() int { return 200 + len(f.Error) + len(f.Fields) + len(f.Raw) + len(f.Layout) }
 
-const failureColumns = `step, part, place, node, file, line, error, fields, raw, layout, taken`
+const failureColumns = `step, part, place, node, file, line, error, fields, raw, layout, taken, seed`
 
 func scanFailure(rows *sql.Rows) (f Failure, err error) {
 	var file, taken []byte
-	err = rows.Scan(&f.Step, &f.Place.Part, &f.Place.Record, &f.Node, &file, &f.Line, &f.Error, &f.Fields, &f.Raw, &f.Layout, &taken)
+	err = rows.Scan(&f.Step, &f.Place.Part, &f.Place.Record, &f.Node, &file, &f.Line, &f.Error, &f.Fields, &f.Raw, &f.Layout, &taken, &f.Seed)
 	if err != nil {
 		return f, err
 	}

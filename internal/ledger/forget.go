@@ -9,9 +9,10 @@ import (
 // forgetPage is how many runs are listed, and forgotten, at a time.
 const forgetPage = 500
 
-// EndedBefore returns the next page of runs that completed, failed or were abandoned at least so long ago.
+// EndedBefore returns the next page of runs that completed, failed or were abandoned at least so long ago, and have no waiting records.
 func (s *Store) EndedBefore(ctx context.Context, age time.Duration, after int64) ([]Run, error) {
-	return s.runs(ctx, `WHERE seq > $1 AND status IN ('completed', 'failed', 'abandoned') AND ended <= $2 ORDER BY seq LIMIT $3`,
+	return s.runs(ctx, `WHERE seq > $1 AND status IN ('completed', 'failed', 'abandoned') AND ended <= $2
+		AND NOT EXISTS (SELECT 1 FROM tranche_awaits WHERE run = tranche_runs.seq AND parked > taken) ORDER BY seq LIMIT $3`,
 		after, s.now(ctx)-age.Milliseconds(), forgetPage)
 }
 

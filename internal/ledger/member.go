@@ -18,6 +18,8 @@ func CheckKey(key string) error {
 	switch {
 	case key == "":
 		return errors.New("a key cannot be empty")
+	case strings.TrimSpace(key) != key:
+		return fmt.Errorf("the key %.60q starts or ends with a space", key)
 	case len(key) > longestKey:
 		return fmt.Errorf("the key %.40q… is longer than %d bytes", key, longestKey)
 	case !utf8.ValidString(key) || strings.ContainsFunc(key, unicode.IsControl):

@@ -45,7 +45,8 @@ func (r *Redrive) begin(ctx context.Context, tx *sql.Tx, run Run) error {
 			f, err = r.Merge(f, was[0])
 		}
 		if err == nil {
-			_, err = tx.ExecContext(ctx, `UPDATE tranche_failures SET redrive = $5, fields = $6, raw = $7`+unchosen, append(args, f.Fields, f.Raw)...)
+			_, err = tx.ExecContext(ctx, `UPDATE tranche_failures SET redrive = $5, fields = $6, raw = $7,
+				seed = CASE WHEN fields = $6 THEN seed END`+unchosen, append(args, f.Fields, f.Raw)...)
 		}
 		if err != nil {
 			return err

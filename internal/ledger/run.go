@@ -187,7 +187,9 @@ func (s *Store) Runs(ctx context.Context, q RunQuery) (runs []Run, _ error) {
 	return runs[:max(q.Limit, 0)], nil
 }
 
-const unfinished = `job = $1 AND params_sum = $2 AND status IN ('launched', 'queued', 'running', 'waiting', 'interrupted', 'stopped', 'failed')`
+// A redrive may wait for days, and must not stand for the job's next run meanwhile.
+const unfinished = `job = $1 AND params_sum = $2 AND status IN ('launched', 'queued', 'running', 'waiting', 'interrupted', 'stopped', 'failed')
+	AND NOT (status = 'waiting' AND redrive > 0)`
 
 // Unfinished returns the runs of this job and these parameters that can go on, newest first.
 func (s *Store) Unfinished(ctx context.Context, def Definition) ([]Run, error) {

@@ -101,6 +101,7 @@ CREATE TABLE tranche_failures (
     raw     {bytes},
     layout  {bytes},
     taken   TEXT NOT NULL,               -- a JSON array of the sinks that have the record
+    seed    {bytes},                     -- of the keys that a redrive repeats
     redrive BIGINT NOT NULL DEFAULT 0,   -- the last redrive that chose it
     PRIMARY KEY (run, step, part, place)
 );
