@@ -120,7 +120,7 @@ func (s *stepReader) nameOf(given option.Name, kind string) string {
 func (s *stepReader) readSource(n option.Node) {
 	s.kinds = append(s.kinds, "read")
 	if e, ok := readEntry(s, sourceKeys(s.connectors), n); ok {
-		s.flow = tranche.From(e.built)
+		s.flow, s.inputs = tranche.From(e.built), slices.Clone(s.names.used)
 	}
 }
 

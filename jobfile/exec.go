@@ -25,6 +25,8 @@ type execOptions struct {
 	part.Pace
 }
 
+const programKey = "the program"
+
 // argv is a program and its arguments, each of which stays one whatever its ${…} gives.
 var argv = option.Value[func(context.Context) ([]string, error)]{Takes: "a list of arguments", Parse: func(n option.Node) (func(context.Context) ([]string, error), bool) {
 	const takes = "a list of a program and its arguments, such as [python3, price.py]; there is no shell"
@@ -34,6 +36,9 @@ var argv = option.Value[func(context.Context) ([]string, error)]{Takes: "a list 
 	}
 	templates := make([]*expression.Template, len(items))
 	for i, item := range items {
+		if i == 0 {
+			item = item.Called(programKey)
+		}
 		templates[i], _ = option.Template(option.Run).Parse(item)
 	}
 	return func(ctx context.Context) (args []string, err error) {

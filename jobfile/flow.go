@@ -12,8 +12,8 @@ import (
 
 const takesNeeds = "a list of steps' names"
 
-// outline reads only the steps' names, needs and totals, so that each step can be told which others it may ask about.
-func (c *compiler) outline(steps []option.Node) {
+// readNeeds reads only the steps' names, needs and totals, so that each step can be told which others it may ask about.
+func (c *compiler) readNeeds(steps []option.Node) {
 	needs, places := make([][]string, len(steps)), make([][]option.Node, len(steps))
 	c.names.totals = map[string][]string{}
 	for i, step := range steps {

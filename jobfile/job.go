@@ -8,6 +8,7 @@ import (
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/internal/served"
 	"github.com/tranche/tranche/jobfile/internal/option"
 )
 
@@ -21,11 +22,18 @@ type compiler struct {
 	// needs has each step's, or nil for the one before it.
 	needs   [][]string
 	outputs []output
+	// guard is nil if all parameters are trusted.
+	guard *guard
+	// outline is filled in if outlining is set.
+	outline   served.Outline
+	outlining bool
 }
 
-func (f *File) compile(given map[string]string, lenient bool) (*compiler, error) {
+func (f *File) compile(c *compiler, lenient bool) error {
 	doc, top, ok := option.Parse(f.path, f.text, option.Kind{Top: "the job", Empty: "a job needs a name and steps", Second: "a job file holds one job"})
-	c := &compiler{doc: doc, connectors: f.connectors, given: given, names: &names{doc: doc}}
+	if c.doc, c.connectors, c.names = doc, f.connectors, (&names{doc: doc}); c.guard != nil {
+		c.guard.names, doc.Admit = c.names, c.guard.admit
+	}
 	if ok {
 		doc.Names, doc.Lenient = c.names, lenient
 		c.job = tranche.Job{File: f.path, Version: fmt.Sprintf("%x", sha256.Sum256(f.text))}
@@ -33,7 +41,7 @@ func (f *File) compile(given map[string]string, lenient bool) (*compiler, error)
 			c.refuseUnknownParams(top, keys)
 		}
 	}
-	return c, mistakesOf(doc)
+	return mistakesOf(doc)
 }
 
 var jobKeys = option.Section[compiler]{Title: "The job", Keys: []option.Key[compiler]{
@@ -45,6 +53,7 @@ var jobKeys = option.Section[compiler]{Title: "The job", Keys: []option.Key[comp
 	}),
 	option.Of("steps", option.Raw("a list of steps"), "Each needs the one before it, unless it has `needs`.", (*compiler).readSteps).Required(),
 	option.Of("finally", option.Raw("a list of tasks"), "They are called each time a run completes or fails, at least once, and see its `report`.", (*compiler).readFinally),
+	option.Of("triggers", option.Raw("a list of triggers"), "What starts runs, or sends signals, under `tranche serve`.", (*compiler).readTriggers),
 }}
 
 var labelPattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]{0,99}$`)
@@ -69,7 +78,7 @@ func (c *compiler) readSteps(n option.Node) {
 	if ok && len(items) == 0 {
 		n.Wrong(takes)
 	}
-	c.outline(items)
+	c.readNeeds(items)
 	for i, item := range items {
 		c.names.current = i
 		c.job.Steps = append(c.job.Steps, c.readStep(item))

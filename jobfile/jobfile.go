@@ -38,8 +38,8 @@ func Load(path string, connectors ...Connector) (*File, error) {
 		return nil, err
 	}
 	f := &File{path: path, text: text, connectors: withGroups(append(builtin(), connectors...))}
-	c, err := f.compile(nil, true)
-	if err != nil {
+	c := &compiler{outlining: true}
+	if err := f.compile(c, true); err != nil {
 		return nil, err
 	}
 	f.name, f.unset = c.job.Name, c.names.unset
@@ -69,8 +69,11 @@ func (f *File) Unset() []string { return f.unset }
 // defaults, for [tranche.RunOptions]. A parameter that is unknown, missing or
 // wrong is among the [Mistakes], and so is an environment variable that is not set.
 func (f *File) Job(given map[string]string) (tranche.Job, map[string]string, error) {
-	c, err := f.compile(given, false)
-	if err != nil {
+	return f.job(&compiler{given: given})
+}
+
+func (f *File) job(c *compiler) (tranche.Job, map[string]string, error) {
+	if err := f.compile(c, false); err != nil {
 		return tranche.Job{}, nil, err
 	}
 	c.job.For = func(other map[string]string) (tranche.Job, error) {

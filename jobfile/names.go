@@ -32,6 +32,10 @@ type names struct {
 	self   bool
 	fields *part.Fields
 	unset  []string
+	// groups has the paths of the groups files that have been read.
+	groups []string
+	// used lists the parameters that have been asked about.
+	used []string
 }
 
 // Scope implements [option.Names].
@@ -66,6 +70,9 @@ func (n *names) Used(uses expression.Uses, at func(int) option.Position) {
 	for _, use := range uses.Variables {
 		if i := slices.Index(n.steps, use.Member); use.Name == "steps" && i >= 0 && !n.mayAsk(i) {
 			n.doc.Add(at(use.Offset), "the step %q cannot have run yet, since this one does not need it; add it to needs", use.Member)
+		}
+		if use.Name == "params" {
+			n.used = append(n.used, use.Member)
 		}
 		if use.Name != "env" || use.Member == "" {
 			continue

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/served"
 	"github.com/tranche/tranche/jobfile/internal/option"
 	"github.com/tranche/tranche/jobfile/internal/part"
 )
@@ -21,6 +22,8 @@ type stepReader struct {
 	task      part.Task
 	totals    []string
 	onFailure bool
+	// inputs are the parameters that its source or its task uses.
+	inputs []string
 	// kinds lists the keys that say what the step is, of which it must have one.
 	kinds   []string
 	options []tranche.StepOption
@@ -30,7 +33,7 @@ type stepReader struct {
 
 func (c *compiler) readStep(n option.Node) tranche.Step {
 	s := &stepReader{compiler: c, fields: new(part.Fields), nodes: map[string]bool{"read": true}}
-	c.names.fields = s.fields
+	c.names.fields, c.names.used = s.fields, nil
 	given := stepKeys(c.connectors).Read(n, s)
 	if given == nil {
 		return tranche.Step{}
@@ -39,6 +42,7 @@ func (c *compiler) readStep(n option.Node) tranche.Step {
 		c.doc.Add(s.name.At, "there is a step named %q already", name)
 	}
 	s.checkFlow(given)
+	c.outline.Steps = append(c.outline.Steps, served.Step{Name: s.name.Text, Kind: strings.Join(s.kinds, ""), Params: s.inputs})
 	if s.checkKind(n, given, "read"); len(s.kinds) == 1 && !given.Has("read") {
 		for _, key := range recordKeys {
 			given.Needs(key.Name, "read")

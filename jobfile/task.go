@@ -18,6 +18,7 @@ func taskKeys(connectors []Connector) (keys []option.Key[stepReader]) {
 		if c.Task != nil {
 			keys = append(keys, option.Of(c.Key, option.Raw("a task"), c.Task.Help, func(s *stepReader, n option.Node) {
 				s.kinds, s.task = append(s.kinds, c.Key), c.Task.Build(n, nil)
+				s.inputs = slices.Clone(s.names.used)
 			}))
 		}
 	}

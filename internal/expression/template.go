@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/expr-lang/expr/file"
@@ -119,6 +120,29 @@ func (t *Template) Constant() (string, bool) {
 	}
 	text, err := t.Render(context.Background(), nil, nil)
 	return text, err == nil
+}
+
+// Piece is some of a template: its own text, or one ${…}.
+type Piece struct {
+	Uses
+	// Text is set if it is Known already.
+	Text  string
+	Known bool
+}
+
+// Pieces returns all of the template, in order.
+func (t *Template) Pieces() (pieces []Piece) {
+	for _, p := range t.parts {
+		piece := Piece{Uses: p.Uses}
+		// The environment stays as it is, though it is not looked at while compiling.
+		if len(p.Fields) == 0 && !slices.ContainsFunc(p.Variables, func(use Use) bool { return use.Name != "params" && use.Name != "env" }) && !p.root.is(ofRecord) {
+			if v, err := p.Eval(context.Background(), nil); err == nil {
+				piece.Text, piece.Known = v.String(), true
+			}
+		}
+		pieces = append(pieces, Piece{Text: p.before, Known: true}, piece)
+	}
+	return append(pieces, Piece{Text: t.tail, Known: true})
 }
 
 // Render fills in the template. Values that depend on the record go through

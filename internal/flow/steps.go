@@ -167,6 +167,9 @@ func (e *execution) carryOut(ctx context.Context, run ledger.Run, i int, cause e
 	step, lasting := e.Job.Steps[i], context.WithoutCancel(ctx)
 	stored := run.Step(step.Name)
 	stored.Status, stored.Error, stored.Input = ledger.Running, "", ""
+	if !stored.Drained {
+		stored.Began = core.WorldOf(ctx).Now()
+	}
 	if err := e.attempt.SetStep(lasting, stored); err != nil {
 		return ended{i, nil, err, false}
 	}

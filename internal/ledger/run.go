@@ -88,8 +88,6 @@ type Run struct {
 	// Trigger is empty unless the run was launched, and Scheduled is zero unless that was for a time.
 	Trigger   string
 	Scheduled time.Time
-	// Resumed is when it was last taken up, other than for waiting records.
-	Resumed time.Time
 	// Deaths counts the processes in a row that have died with it and got no further.
 	Deaths int
 	// Undelivered counts the notices of its endings that are still in the outbox.
@@ -250,21 +248,21 @@ func selectRuns(ctx context.Context, tx *sql.Tx, clauses string, args ...any) ([
 func selectBareRuns(ctx context.Context, tx *sql.Tx, clauses string, args ...any) ([]Run, error) {
 	return collect(ctx, tx, scanRun, `SELECT seq, id, nonce, job, version, job_file, work_dir, params, input, status,
 		error, attempts, redrive, started, ended, epoch, owner_host, owner_pid, owner_lock, heartbeat, waits_for,
-		launched_by, scheduled, resumed, deaths,
+		launched_by, scheduled, deaths,
 		(SELECT count(*) FROM tranche_outbox WHERE run = seq) FROM tranche_runs `+clauses, args...)
 }
 
 func scanRun(rows *sql.Rows) (r Run, err error) {
 	var params []byte
-	var started, ended, scheduled, resumed int64
+	var started, ended, scheduled int64
 	err = rows.Scan(&r.Seq, &r.ID, &r.Nonce, &r.Job, &r.Version, &r.JobFile, &r.WorkDir, &params, &r.Input, &r.Status,
 		&r.Error, &r.Attempts, &r.Redrive, &started, &ended, &r.Epoch, &r.Owner.Host, &r.Owner.PID, &r.Owner.lock, &r.Owner.heartbeat,
-		&r.WaitsFor, &r.Trigger, &scheduled, &resumed, &r.Deaths, &r.Undelivered)
+		&r.WaitsFor, &r.Trigger, &scheduled, &r.Deaths, &r.Undelivered)
 	if err != nil {
 		return r, err
 	}
 	r.stored, r.Started, r.Ended = r.Status, time.UnixMilli(started).UTC(), timeOf(ended)
-	if r.Scheduled, r.Resumed = timeOf(scheduled), timeOf(resumed); r.stored == launched {
+	if r.Scheduled = timeOf(scheduled); r.stored == launched {
 		r.Status = Queued
 	}
 	return r, json.Unmarshal(params, &r.Params)

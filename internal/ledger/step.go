@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
 
 	"github.com/tranche/tranche/internal/core"
 	"github.com/tranche/tranche/record"
@@ -24,15 +25,20 @@ type Step struct {
 	Totals Totals
 	// Share is how much of the input the first reading has passed, or 0 if that is not known.
 	Share float64
+	// Drained is set once it needs its input no more, and Began is when it last set out before that.
+	Drained bool
+	Began   time.Time
 }
 
 // selectSteps adds up each step's passes.
 func selectSteps(ctx context.Context, tx *sql.Tx, run Run) (steps []Step, _ error) {
 	scan := func(rows *sql.Rows) (s Step, err error) {
 		var output, totals []byte
-		var halted, released int64
+		var halted, released, began int64
+		var phase Phase
 		err = rows.Scan(&s.Name, &s.Status, &s.Error, &s.Input, &output, &s.Calls, &s.Rounds,
-			&s.Read, &s.Written, &s.Filtered, &s.Failed, &s.Waiting, &halted, &released, &totals, &s.Share)
+			&s.Read, &s.Written, &s.Filtered, &s.Failed, &s.Waiting, &halted, &released, &totals, &s.Share, &began, &phase)
+		s.Began, s.Drained = timeOf(began), s.Status == Completed || phase != Writing
 		if s.Add(Counts{Read: halted - released, Failed: halted, Waiting: -released}); err == nil && len(output) > 0 {
 			err = s.Output.UnmarshalBinary(output)
 			s.Output = mapTexts(s.Output, func(text string) string {
@@ -45,7 +51,7 @@ func selectSteps(ctx context.Context, tx *sql.Tx, run Run) (steps []Step, _ erro
 	}
 	passes, err := collect(ctx, tx, scan, `SELECT s.name, s.status, s.error, s.input, s.output, s.calls, s.rounds,
 		coalesce(n_read, 0), coalesce(n_written, 0), coalesce(n_filtered, 0), coalesce(n_failed, 0), coalesce(n_waiting, 0),
-		CASE WHEN halted THEN 1 ELSE 0 END, CASE WHEN halted AND entry <> '' THEN 1 ELSE 0 END, totals, coalesce(c.progress, 0)
+		CASE WHEN halted THEN 1 ELSE 0 END, CASE WHEN halted AND entry <> '' THEN 1 ELSE 0 END, totals, coalesce(c.progress, 0), s.began, coalesce(c.phase, 'writing')
 		FROM tranche_steps s LEFT JOIN tranche_checkpoints c ON c.run = s.run AND c.step = s.name
 		WHERE s.run = $1 ORDER BY s.place, s.name, c.part, c.pass`, run.Seq)
 	for _, pass := range passes {
@@ -67,8 +73,8 @@ func (a *Attempt) SetStep(ctx context.Context, step Step) error {
 		return err
 	}
 	return a.write(ctx, "step "+string(step.Status), func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `UPDATE tranche_steps SET status = $3, error = $4, input = $5, output = $6, calls = $7, rounds = $8
-			WHERE run = $1 AND name = $2`, a.Run.Seq, step.Name, step.Status, storable(step.Error), step.Input, output, step.Calls, step.Rounds)
+		_, err := tx.ExecContext(ctx, `UPDATE tranche_steps SET status = $3, error = $4, input = $5, output = $6, calls = $7, rounds = $8, began = $9
+			WHERE run = $1 AND name = $2`, a.Run.Seq, step.Name, step.Status, storable(step.Error), step.Input, output, step.Calls, step.Rounds, millisOf(step.Began))
 		return err
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tranche/tranche/connector/sqldb"
 	"github.com/tranche/tranche/events"
 	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/internal/served"
 	"github.com/tranche/tranche/jobfile"
 	"github.com/tranche/tranche/jobfile/internal/option"
 	"github.com/tranche/tranche/jobfile/internal/part"
@@ -23,6 +24,9 @@ func Events() jobfile.Connector {
 		Key:   "events",
 		Stage: &part.Part[part.Stage]{Help: "Appends an event for each record, as before an `await`.", Reference: eventStageKeys.Reference(), Build: eventStage},
 		Sink:  &part.Part[part.Sink]{Help: "Appends an event for each record to `tranche_events`, exactly once.", Reference: eventKeys.Reference(), Build: eventSink},
+		Feed: &part.Part[served.Trigger]{
+			Help: "Follows the event store. An event has `stream`, `position`, `type`, `time`, `data`, `metadata` and `offset`.", Reference: feedKeys.Reference(), Build: eventFeed,
+		},
 	}
 }
 

@@ -27,7 +27,6 @@ CREATE TABLE tranche_runs (
     launched_by TEXT NOT NULL DEFAULT '',
     launch     TEXT NOT NULL DEFAULT '', -- the key by which a repeated launch finds it
     scheduled  BIGINT NOT NULL DEFAULT 0,
-    resumed    BIGINT NOT NULL DEFAULT 0, -- when it was last taken up, other than for waiting records
     deaths     BIGINT NOT NULL DEFAULT 0, -- how many processes in a row have died with it at this progress
     progress   BIGINT NOT NULL DEFAULT 0
 );
@@ -46,6 +45,7 @@ CREATE TABLE tranche_steps (
     input  TEXT NOT NULL DEFAULT '',
     output {bytes},                      -- a task's
     calls  BIGINT NOT NULL DEFAULT 0,    -- a task's that were answered; its next key derives from this
+    began  BIGINT NOT NULL DEFAULT 0,    -- when it last set out with input still to read
     rounds BIGINT NOT NULL DEFAULT 0,    -- of a repeated task, since it last failed
     PRIMARY KEY (run, name)
 );

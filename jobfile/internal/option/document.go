@@ -56,6 +56,8 @@ type Document struct {
 	Names Names
 	// Lenient passes over values that depend on what is not known yet, as `check` must.
 	Lenient bool
+	// Admit, if set, is asked about each value that has an expression, before anything is done with it.
+	Admit func(key string, pieces []expression.Piece) error
 
 	file     string
 	lines    []string

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -92,7 +93,11 @@ var ErrUnset = errors.New("is not set")
 
 // Template compiles a value that may hold ${…}.
 func (n Node) Template(takes string, level Level) (*expression.Template, bool) {
-	return compile(n, takes, level, expression.CompileTemplate, func(t *expression.Template) expression.Uses { return t.Uses })
+	t, ok := compile(n, takes, level, expression.CompileTemplate, func(t *expression.Template) expression.Uses { return t.Uses })
+	if !ok || !n.admit(t.Pieces) {
+		return nil, false
+	}
+	return t, true
 }
 
 func (n Node) expression(level Level, with func(string, expression.Scope) (*expression.Expression, error)) (*expression.Expression, bool) {
@@ -100,7 +105,38 @@ func (n Node) expression(level Level, with func(string, expression.Scope) (*expr
 		n.doc.Add(n.At(i), "%s is an expression already, so leave out ${ and }; join text with +", n.key)
 		return nil, false
 	}
-	return compile(n, "an expression", level, with, func(e *expression.Expression) expression.Uses { return e.Uses })
+	e, ok := compile(n, "an expression", level, with, func(e *expression.Expression) expression.Uses { return e.Uses })
+	// Of the keys that take an expression, only this one names a place.
+	if !ok || n.key == "next" && !n.admit(func() []expression.Piece { return []expression.Piece{{Uses: e.Uses}} }) {
+		return nil, false
+	}
+	return e, true
+}
+
+func (n Node) admit(pieces func() []expression.Piece) bool {
+	if n.doc.Admit == nil {
+		return true
+	}
+	err := n.doc.Admit(n.key, pieces())
+	if err != nil {
+		n.Mistake("%v", err)
+	}
+	return err == nil
+}
+
+// Called returns the value under another name for messages.
+func (n Node) Called(key string) Node {
+	n.key = key
+	return n
+}
+
+// Spelled returns text that is the same for the same value, whatever its comments and layout.
+func (n Node) Spelled() string {
+	parts := []string{strconv.Quote(n.yaml.Value)}
+	for _, inner := range n.yaml.Content {
+		parts = append(parts, n.child(inner).Spelled())
+	}
+	return "(" + strings.Join(parts, " ") + ")"
 }
 
 func compile[T any](n Node, takes string, level Level, with func(string, expression.Scope) (T, error), uses func(T) expression.Uses) (none T, _ bool) {

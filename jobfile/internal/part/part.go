@@ -7,6 +7,7 @@ import (
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/internal/served"
 	"github.com/tranche/tranche/jobfile/internal/option"
 	"github.com/tranche/tranche/record"
 )
@@ -27,6 +28,8 @@ type Connector struct {
 	Stage  *Part[Stage]
 	Sink   *Part[Sink]
 	Task   *Part[Task]
+	// Trigger starts runs, and Feed is what the trigger signal listens to.
+	Trigger, Feed *Part[served.Trigger]
 	// Func is the stage that Key names as the value of use.
 	Func *Part[Stage]
 }

@@ -1,0 +1,172 @@
+// Package natsfeed gives a trigger the messages of a NATS subject.
+package natsfeed
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tranche/tranche/internal/format/jsonl"
+	"github.com/tranche/tranche/internal/natsconn"
+	"github.com/tranche/tranche/internal/served"
+	"github.com/tranche/tranche/record"
+)
+
+const (
+	// mostAtOnce is how many messages are handled together.
+	mostAtOnce = 256
+	// ackWait is how soon what a server died with comes again. Handling a message twice does no harm.
+	ackWait = 5 * time.Second
+	// replyHeader stands in for a message's reply subject, which a stream does not keep.
+	replyHeader = "Reply-To"
+)
+
+// Feed listens through a durable consumer if a stream keeps the subject, and otherwise in a queue group.
+func Feed(o natsconn.Options, subject string) served.Feed {
+	return func(ctx context.Context, l served.Listener) error {
+		conn, err := natsconn.Connect(ctx, o, nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			l.Log.Warn("NATS reports a problem", "error", err)
+		}))
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		defer func() { _ = conn.FlushTimeout(time.Second) }() // what is not acknowledged comes again
+		ready := func() {
+			l.Ready(func(_ context.Context, to string, body []byte) error {
+				return cmp.Or(conn.Publish(to, body), conn.FlushTimeout(ackWait))
+			})
+		}
+		// A user who may not ask about streams gets no answer.
+		asking, cancel := context.WithTimeout(ctx, ackWait)
+		stream, err := natsconn.StreamOf(asking, conn, subject)
+		switch cancel(); {
+		case errors.Is(err, natsconn.ErrNoStream), errors.Is(err, natsconn.ErrNoJetStream), errors.Is(err, nats.ErrPermissionViolation):
+			return subscribe(ctx, conn, subject, l, ready)
+		case err != nil:
+			return err
+		}
+		return consume(ctx, conn, stream, subject, l, ready)
+	}
+}
+
+func messageOf(subject string, header nats.Header, body []byte) served.Message {
+	return served.Message{Body: body, Key: cmp.Or(header.Get("Idempotency-Key"), header.Get(nats.MsgIdHdr)), ReplyTo: header.Get(replyHeader), Fields: func() *record.Record {
+		fields, headers := new(record.Record), new(record.Record)
+		for _, name := range slices.Sorted(maps.Keys(header)) {
+			headers.Set(name, record.Text(header.Get(name)))
+		}
+		data, isJSON := jsonl.Recognize(string(body))
+		if !isJSON && len(body) > 0 {
+			data = record.Text(strings.ToValidUTF8(string(body), "\uFFFD"))
+		}
+		fields.Set("subject", record.Text(subject))
+		fields.Set("headers", record.Nested(headers))
+		fields.Set("data", data)
+		return fields
+	}}
+}
+
+// some waits for an item, and returns it with those that have come behind it. It returns none once ctx has ended and no more have come.
+func some[T any](ctx context.Context, items <-chan T) (got []T) {
+	if len(items) == 0 {
+		select {
+		case item := <-items:
+			got = append(got, item)
+		case <-ctx.Done():
+		}
+	}
+	for len(got) < mostAtOnce && len(items) > 0 {
+		got = append(got, <-items)
+	}
+	return got
+}
+
+func subscribe(ctx context.Context, conn *nats.Conn, subject string, l served.Listener, ready func()) error {
+	arrived := make(chan *nats.Msg, mostAtOnce)
+	sub, err := conn.QueueSubscribe(subject, l.Name, func(m *nats.Msg) { arrived <- m })
+	if err == nil {
+		err = conn.Flush()
+	}
+	if err = cmp.Or(err, conn.LastError()); err != nil {
+		return natsconn.Classify(err)
+	}
+	// Nothing will bring a message again, so all that have come are handled before the end.
+	drained, done := context.WithCancel(context.WithoutCancel(ctx))
+	defer done()
+	sub.SetClosedHandler(func(string) { done() })
+	defer context.AfterFunc(ctx, func() {
+		if time.AfterFunc(ackWait, done); sub.Drain() != nil {
+			done()
+		}
+	})()
+	ready()
+	for got := some(drained, arrived); got != nil; got = some(drained, arrived) {
+		messages := make([]served.Message, len(got))
+		for i, m := range got {
+			messages[i] = messageOf(m.Subject, m.Header, m.Data)
+			messages[i].ReplyTo = cmp.Or(m.Reply, messages[i].ReplyTo)
+		}
+		if _, err := l.Handle(context.WithoutCancel(ctx), messages); err != nil {
+			l.Log.Error("messages are lost, since no stream keeps their subject", "error", err)
+		}
+	}
+	return natsconn.Classify(conn.LastError())
+}
+
+func consume(ctx context.Context, conn *nats.Conn, stream, subject string, l served.Listener, ready func()) error {
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return err
+	}
+	consumer, err := js.CreateOrUpdateConsumer(ctx, stream, jetstream.ConsumerConfig{
+		Durable: l.Name, FilterSubject: subject, AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait, MaxAckPending: 16 * mostAtOnce,
+	})
+	if err != nil {
+		return fmt.Errorf("the consumer %s of the stream %s: %w", l.Name, stream, natsconn.Classify(err))
+	}
+	pulling, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	arrived := make(chan jetstream.Msg, mostAtOnce)
+	pull, err := consumer.Consume(func(m jetstream.Msg) {
+		select {
+		case arrived <- m:
+		case <-pulling.Done():
+		}
+	}, jetstream.PullMaxMessages(mostAtOnce), jetstream.PullExpiry(ackWait), jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) {
+		stop(natsconn.Classify(err)) // the stream or the consumer may be gone, which starting again finds out
+	}))
+	if err != nil {
+		return natsconn.Classify(err)
+	}
+	defer pull.Stop()
+	ready()
+	for got := some(pulling, arrived); pulling.Err() == nil; got = some(pulling, arrived) {
+		messages := make([]served.Message, len(got))
+		for i, m := range got {
+			at, err := m.Metadata()
+			if err != nil {
+				return err
+			}
+			messages[i] = messageOf(m.Subject(), m.Headers(), m.Data())
+			// The time tells the message from one with its number in an earlier stream of that name.
+			messages[i].Kept, messages[i].Key = true, cmp.Or(messages[i].Key, fmt.Sprint(at.Stream, " ", at.Sequence.Stream, " ", at.Timestamp.UnixNano()))
+		}
+		done, err := l.Handle(context.WithoutCancel(ctx), messages)
+		for _, m := range got[:done] {
+			err = errors.Join(err, m.Ack())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return context.Cause(pulling)
+}

@@ -1,0 +1,74 @@
+package trigger
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// lateness is how long after its time a firing still counts as on time.
+const lateness = 10 * time.Second
+
+// keepTime launches a run for each firing. A memo has the last, so that neither a restart nor a clock that is set back repeats one.
+func (r running) keepTime(ctx context.Context) error {
+	const kind = "cron"
+	last := ledger.Memo{Name: r.name(), Value: r.Of}
+	memos, err := r.Store.Memos(ctx, r.Job, kind)
+	for _, m := range memos {
+		if m.Name == last.Name {
+			last = m
+		}
+	}
+	if last.Time.IsZero() && err == nil {
+		last.Time = time.Now()
+		err = r.Store.Remember(ctx, r.Job, kind, last)
+	}
+	for since := time.Now(); err == nil; {
+		r.Health(nil)
+		due := r.next(last.Time, since)
+		// A timer does not see the clock being set, or the machine sleep.
+		for wait := time.Hour; wait > 0; {
+			if !due.IsZero() {
+				wait = time.Until(due)
+			}
+			if !pause(ctx, min(wait, time.Second), nil) {
+				return nil
+			}
+		}
+		if time.Since(due) > lateness {
+			if since = time.Now(); !r.next(last.Time, since).Equal(due) {
+				continue
+			}
+		}
+		_, err = r.launch(ctx, fmt.Sprint(due.Unix()), tranche.Launch{Params: r.Params, Scheduled: due.UTC()})
+		if last.Time = due; err == nil {
+			err = r.Store.Remember(ctx, r.Job, kind, last)
+		}
+	}
+	return err
+}
+
+// next returns the firing after the last, given that those before since were missed.
+func (r running) next(last, since time.Time) time.Time {
+	s := r.Schedule
+	due := s.Next(last)
+	switch {
+	case s.CatchUp == "all" || due.IsZero() || due.After(since):
+		return due
+	case s.CatchUp == "none":
+		return s.Next(since)
+	}
+	// Look back further and further, so that a long gap is not walked through.
+	for back := time.Second; since.Add(-back).After(due); back *= 2 {
+		if later := s.Next(since.Add(-back)); !later.IsZero() && !later.After(since) {
+			due = later
+		}
+	}
+	for later := s.Next(due); !later.IsZero() && !later.After(since); later = s.Next(due) {
+		due = later
+	}
+	return due
+}

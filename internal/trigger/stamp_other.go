@@ -1,0 +1,17 @@
+//go:build !unix
+
+package trigger
+
+import (
+	"fmt"
+	"os"
+)
+
+// fileAt reports false unless there is a regular file. A link is none: whoever may drop files could lead it anywhere.
+func fileAt(path string) (file, bool) {
+	info, err := os.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return file{}, false
+	}
+	return file{path, fmt.Sprint(info.Size(), info.ModTime().UnixNano()), info.ModTime()}, true
+}

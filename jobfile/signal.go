@@ -1,0 +1,85 @@
+package jobfile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+	"github.com/tranche/tranche/record"
+)
+
+// signalReader gathers the trigger signal.
+type signalReader struct {
+	*triggerReader
+	feeds                       []string
+	wanted, id, key, data, fail *expression.Expression
+}
+
+func signalKeys(connectors []Connector) option.Section[signalReader] {
+	var keys []option.Key[signalReader]
+	for _, c := range connectors {
+		if c.Feed != nil {
+			keys = append(keys, option.Of(c.Key, option.Raw("a map"), c.Feed.Help, func(s *signalReader, n option.Node) {
+				made := c.Feed.Build(n, s.names.fields)
+				s.feeds, s.Feed, s.Of = append(s.feeds, c.Key), made.Feed, c.Key+" "+made.Of
+			}))
+		}
+	}
+	value := option.Expression(option.Record)
+	return option.Section[signalReader]{Title: "The trigger `signal`", Keys: append(keys,
+		option.Of("if", option.Condition(option.Record), "Which messages count.", func(s *signalReader, e *expression.Expression) { s.wanted = e }),
+		option.Of("id", value, "The run or the batch. If it is null, the message is passed by.", func(s *signalReader, e *expression.Expression) { s.id = e }).Required(),
+		option.Of("key", value, "The key, as text.", func(s *signalReader, e *expression.Expression) { s.key = e }).Required(),
+		option.Of("data", value, "The signal's data. Default: `data`.", func(s *signalReader, e *expression.Expression) { s.data = e }),
+		option.Of("fail", value, "Why the item has failed, or null or false if it has not.", func(s *signalReader, e *expression.Expression) { s.fail = e }))}
+}
+
+func (t *triggerReader) readSignal(n option.Node) {
+	t.is("signal")
+	t.names.fields = new(part.Fields)
+	s := &signalReader{triggerReader: t}
+	given := signalKeys(t.connectors).Read(n, s)
+	if pairs, _ := n.Pairs(""); given != nil && len(s.feeds) != 1 && len(pairs) == len(given) {
+		n.Mistake("signal needs one of the keys nats and events")
+	}
+	for _, m := range t.names.fields.Mistakes() {
+		t.doc.Add(m.Position, "%s", m.Message)
+	}
+	t.Signal = s.signal
+}
+
+func (s *signalReader) signal(ctx context.Context, message *record.Record) (_ string, signal tranche.Signal, err error) {
+	eval := func(name string, e *expression.Expression, otherwise record.Value) record.Value {
+		if e != nil && err == nil {
+			if otherwise, err = e.Eval(ctx, message); err != nil {
+				err = fmt.Errorf("%s: %w", name, err)
+			}
+		}
+		return otherwise
+	}
+	if s.wanted != nil {
+		if wanted, err := s.wanted.Test(ctx, message); !wanted {
+			return "", signal, err
+		}
+	}
+	id := eval("id", s.id, record.Value{})
+	if id.IsNull() || err != nil {
+		return "", signal, err
+	}
+	key, fail := eval("key", s.key, record.Value{}), eval("fail", s.fail, record.Value{})
+	signal = tranche.Signal{Key: key.String(), Data: eval("data", s.data, message.Get("data"))}
+	switch {
+	case err != nil:
+	case key.IsNull():
+		err = errors.New("its key is null")
+	case fail.Kind() == record.KindBool && fail.Bool():
+		signal.Fail = "no reason was given"
+	case fail.Kind() != record.KindBool && !fail.IsNull():
+		signal.Fail = fail.String()
+	}
+	return id.String(), signal, err
+}

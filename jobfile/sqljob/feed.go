@@ -1,0 +1,67 @@
+package sqljob
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tranche/tranche/events"
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/internal/format/jsonl"
+	"github.com/tranche/tranche/internal/served"
+	"github.com/tranche/tranche/jobfile/internal/option"
+	"github.com/tranche/tranche/jobfile/internal/part"
+	"github.com/tranche/tranche/record"
+)
+
+type feed struct {
+	options
+	types []string
+}
+
+var feedKeys = option.Section[feed]{Title: "`events` under `signal`", Keys: []option.Key[feed]{
+	option.Of("url", option.Template(option.Fixed), urlHelp, func(f *feed, t *expression.Template) { f.url = t }).Required(),
+	option.Of("type", option.FieldNames, "The types of the events that count. Default: all.", func(f *feed, names []option.Name) { f.types = option.Texts(names) }),
+}}
+
+var eventShape, _ = record.NewShape("stream", "position", "type", "time", "data", "metadata", "offset")
+
+func eventFeed(n option.Node, fields *part.Fields) served.Trigger {
+	var f feed
+	f.checkURL(feedKeys.Read(n, &f))
+	fields.Declared = eventShape.Names()
+	return served.Trigger{Of: strings.Join(f.types, ", "), Feed: f.listen}
+}
+
+func (f *feed) listen(ctx context.Context, l served.Listener) error {
+	o, err := f.Resolve(ctx)
+	if err != nil {
+		return err
+	}
+	store := events.Open(o.DB)
+	defer func() { _ = store.Close() }() // each call has committed
+	l.Ready(nil)
+	return store.Subscribe(ctx, l.Name, func(ctx context.Context, page []events.Event) error {
+		var messages []served.Message
+		for _, e := range page {
+			if f.types == nil || slices.Contains(f.types, e.Type) {
+				messages = append(messages, served.Message{Key: fmt.Sprintf("stream %s, position %d", e.Stream, e.Position), Kept: true, Fields: func() *record.Record { return fieldsOf(e) }})
+			}
+		}
+		_, err := l.Handle(ctx, messages)
+		return err
+	})
+}
+
+func fieldsOf(e events.Event) *record.Record {
+	metadata := new(record.Record)
+	for _, key := range slices.Sorted(maps.Keys(e.Metadata)) {
+		metadata.Set(key, record.Text(e.Metadata[key]))
+	}
+	data, _ := jsonl.ParseValue(string(e.Data)) // an event without any has null
+	return new(eventShape.Record([]record.Value{
+		record.Text(e.Stream), record.Int(e.Position), record.Text(e.Type), record.Time(e.Time), data, record.Nested(metadata), record.Int(e.Offset),
+	}))
+}
