@@ -13,6 +13,8 @@ import (
 // Run is what a source, a stage or a sink can know of the run that it works for.
 type Run struct {
 	ID, Job string
+	// StepName is that of the current step, or "" outside one.
+	StepName string
 	// Started is the start of the first attempt, so it is the same in all.
 	Started time.Time
 	Params  map[string]string

@@ -104,7 +104,7 @@ func (e *Engine) request(job Job, opts *RunOptions) *flow.Request {
 	r.Scope = func(ctx context.Context, stored ledger.Run, step string) context.Context {
 		run := &Run{ID: stored.ID, Job: stored.Job, Started: stored.Started, Params: r.Params, Steps: reportOf(stored).Steps, Preview: stored.ID == previewID && stored.Seq == 0, Log: r.Log}
 		if step != "" {
-			run.Log = r.Log.With("run", run.ID, "step", step)
+			run.StepName, run.Log = step, r.Log.With("run", run.ID, "step", step)
 		}
 		if !stored.HasParams(r.Params) {
 			run.Params = stored.Params

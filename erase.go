@@ -64,6 +64,9 @@ func eraseReader[T any](reader Reader[T], fields func(T) (*record.Record, error)
 		Cut:   func(ctx context.Context, limit int) (*engine.Cut, error) { return erase(reader.Cut(ctx, limit)) },
 		Close: reader.Close,
 	}
+	if told, ok := reader.(interface{ Committed([]byte) }); ok {
+		erased.Committed = told.Committed
+	}
 	if replays {
 		erased.Replay = func(ctx context.Context, entry []byte) (*engine.Cut, error) {
 			return erase(replayer.Replay(ctx, entry))

@@ -17,6 +17,10 @@ type Source[T any] interface {
 
 // Reader finds record boundaries, and leaves decoding to the workers. One
 // goroutine uses it. After a [Transient] error it is asked again.
+//
+// A reader may also have this method, which is called from another goroutine, and never after Close:
+//
+//	Committed(cursor []byte)  // all before the cursor is durable, so its input may be let go; it must not wait for long
 type Reader[T any] interface {
 	// Cut returns the next records, at most limit of them, or [io.EOF] when
 	// there are no more. A cut may be short, or even empty, to move the cursor.

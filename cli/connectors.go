@@ -3,10 +3,11 @@ package cli
 import (
 	"github.com/tranche/tranche/jobfile"
 	"github.com/tranche/tranche/jobfile/httpjob"
+	"github.com/tranche/tranche/jobfile/natsjob"
 	"github.com/tranche/tranche/jobfile/sqljob"
 )
 
 // connectors lists what a job file can name besides files.
 func connectors() []jobfile.Connector {
-	return []jobfile.Connector{sqljob.Connector(), httpjob.Connector(), sqljob.Events()}
+	return []jobfile.Connector{sqljob.Connector(), httpjob.Connector(), natsjob.Connector(), sqljob.Events()}
 }

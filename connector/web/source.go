@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 
 	"github.com/tranche/tranche"
-	"github.com/tranche/tranche/internal/bind"
-	"github.com/tranche/tranche/internal/format"
-	"github.com/tranche/tranche/internal/format/jsonl"
+	"github.com/tranche/tranche/connector/internal/item"
 	"github.com/tranche/tranche/internal/httpcall"
 	"github.com/tranche/tranche/record"
 )
@@ -20,13 +17,13 @@ import (
 func Source[T any](url string, opts ...Option) tranche.Source[T] {
 	s := &source[T]{options: optionsOf(url, opts)}
 	s.options.Method = cmp.Or(s.options.Method, http.MethodGet)
-	s.binder, s.unbound = bind.For[T]()
+	s.Decoder, s.unbound = item.NewDecoder[T](s.options.Types)
 	return s
 }
 
 type source[T any] struct {
+	item.Decoder[T]
 	options httpcall.Options
-	binder  *bind.Binder[T]
 	unbound error
 }
 
@@ -42,33 +39,6 @@ func (s *source[T]) Open(ctx context.Context, stored []byte) (tranche.Reader[T],
 	r.first.Blameless = true
 	r.at, err = r.parseCursor(stored)
 	return r, err
-}
-
-// Revive implements [tranche.Reviver].
-func (s *source[T]) Revive(_ context.Context, origin tranche.Origin, fields *record.Record) (none T, _ error) {
-	if fields != nil {
-		return s.bind(format.RestoreTypes(fields, s.options.Types))
-	}
-	item, err := jsonl.ParseValue(origin.Raw)
-	if err != nil {
-		return none, tranche.Reject(err)
-	}
-	return s.decode(item)
-}
-
-// decode takes an item that nothing else shares.
-func (s *source[T]) decode(item record.Value) (T, error) {
-	if item.Record() == nil {
-		return s.bind(nil, fmt.Errorf("%s is not an object", format.Quote(item.String())))
-	}
-	return s.bind(item.Record(), format.ApplyTypes(item.Record(), s.options.Types))
-}
-
-func (s *source[T]) bind(r *record.Record, err error) (v T, _ error) {
-	if err == nil {
-		v, err = s.binder.FromRecord(r)
-	}
-	return v, tranche.Reject(err)
 }
 
 // reader cuts one page at a time.
@@ -141,7 +111,7 @@ func (c *cut[T]) Decode(i int) (none T, _ error) {
 	if err := item.UnmarshalBinary(c.Items[i]); err != nil {
 		return none, err
 	}
-	return c.decode(item)
+	return c.Convert(item)
 }
 
 func (c *cut[T]) Cursor(n int) []byte {

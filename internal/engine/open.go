@@ -22,6 +22,9 @@ func (p *pass) open(ctx context.Context, abort context.CancelCauseFunc) (reader 
 	p.commits = &committer{attempt: p.Attempt, sync: func() error { return p.drafts.each(Draft.Sync) }, failed: abort}
 	p.commits.done = func(at ledger.Checkpoint) error {
 		p.Progress(at)
+		if reader != nil && reader.Committed != nil && at.Cursor != nil {
+			reader.Committed(at.Cursor)
+		}
 		return p.drafts.release(at)
 	}
 	p.commits.durable.Store(p.at.Records)

@@ -22,7 +22,9 @@ type Reader struct {
 	Cut func(ctx context.Context, limit int) (*Cut, error)
 	// Replay is nil if the same cursor gives the same records.
 	Replay func(ctx context.Context, entry []byte) (*Cut, error)
-	Close  func() error
+	// Committed, if set, is told the cursor of each durable checkpoint that has one.
+	Committed func(cursor []byte)
+	Close     func() error
 }
 
 // Cut is the public Cut without its type.

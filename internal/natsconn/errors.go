@@ -24,14 +24,14 @@ var (
 	}
 )
 
-// Classify marks an outage as transient. Any other error of the client's is fatal, and may gain advice.
+// Classify marks an outage as transient. An error that has a class keeps it. Any other is fatal, and may gain advice.
 func Classify(err error) error {
 	is := func(target error) bool { return errors.Is(err, target) }
 	op, _ := errors.AsType[*net.OpError](err)
 	api, _ := errors.AsType[*jetstream.APIError](err)
 	switch {
-	case err == nil:
-		return nil
+	case err == nil, errors.As(err, new(*core.Fault)):
+		return err
 	case slices.ContainsFunc(refusals, is):
 		return fmt.Errorf("%w; see the option auth", err)
 	case op != nil && op.Op == "remote error", is(nats.ErrSecureConnWanted), is(nats.ErrTLS) && op == nil && !is(io.EOF):

@@ -18,23 +18,36 @@ var (
 // StreamOf returns the name of the stream that keeps a subject's messages, or some of them if it has wildcards.
 // It returns [ErrNoStream], [ErrNoJetStream] or a classified error if it cannot.
 func StreamOf(ctx context.Context, conn *nats.Conn, subject string) (string, error) {
-	js, err := jetstream.New(conn)
+	names, err := StreamsOf(ctx, conn, subject)
 	if err != nil {
 		return "", err
 	}
-	name, err := js.StreamNameBySubject(ctx, subject)
+	return names[0], nil
+}
+
+// StreamsOf is [StreamOf] for all the streams that a subject with wildcards reaches into.
+func StreamsOf(ctx context.Context, conn *nats.Conn, subject string) (names []string, _ error) {
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return nil, err
+	}
+	list := js.StreamNames(ctx, jetstream.WithStreamListSubject(subject))
+	for name := range list.Name() {
+		names = append(names, name)
+	}
+	err = list.Err()
 	switch enabled, _ := conn.ConnectedServerJetStream(); {
+	case err == nil && names == nil:
+		return nil, ErrNoStream
 	case err == nil:
-		return name, nil
-	case errors.Is(err, jetstream.ErrStreamNotFound):
-		return "", ErrNoStream
+		return names, nil
 	// A server that has JetStream does not answer either while that is starting.
 	case isOff(err), errors.Is(err, nats.ErrNoResponders) && !enabled && conn.IsConnected():
-		return "", ErrNoJetStream
+		return nil, ErrNoJetStream
 	case errors.Is(conn.LastError(), nats.ErrPermissionViolation):
 		err = conn.LastError()
 	}
-	return "", fmt.Errorf("looking for the stream of %s: %w", subject, Classify(err))
+	return nil, fmt.Errorf("looking for the stream of %s: %w", subject, Classify(err))
 }
 
 func isOff(err error) bool {

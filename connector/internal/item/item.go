@@ -1,0 +1,52 @@
+// Package item makes records of the JSON values that a service or a broker gives.
+package item
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/bind"
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/jsonl"
+	"github.com/tranche/tranche/record"
+)
+
+// Decoder gives the fields their types, and binds them to a T. Its errors fail the record.
+type Decoder[T any] struct {
+	types  []format.FieldType
+	binder *bind.Binder[T]
+}
+
+// NewDecoder fails if T cannot be a record.
+func NewDecoder[T any](types []format.FieldType) (Decoder[T], error) {
+	binder, err := bind.For[T]()
+	return Decoder[T]{types, binder}, err
+}
+
+// Revive implements [tranche.Reviver].
+func (d Decoder[T]) Revive(_ context.Context, origin tranche.Origin, fields *record.Record) (none T, _ error) {
+	if fields != nil {
+		return d.bind(format.RestoreTypes(fields, d.types))
+	}
+	item, err := jsonl.ParseValue(origin.Raw)
+	if err != nil {
+		return none, tranche.Reject(err)
+	}
+	return d.Convert(item)
+}
+
+// Convert takes an item that nothing else shares.
+func (d Decoder[T]) Convert(item record.Value) (T, error) {
+	if item.Record() == nil {
+		return d.bind(nil, fmt.Errorf("%s is not an object", format.Quote(item.String())))
+	}
+	return d.bind(item.Record(), format.ApplyTypes(item.Record(), d.types))
+}
+
+func (d Decoder[T]) bind(r *record.Record, err error) (v T, _ error) {
+	if err == nil {
+		v, err = d.binder.FromRecord(r)
+	}
+	return v, tranche.Reject(err)
+}

@@ -1,0 +1,101 @@
+package nats
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/format/jsonl"
+	"github.com/tranche/tranche/record"
+)
+
+// cursor is a place in a stream. Ledgers store its JSON form, under a key that stands for its version.
+type cursor struct {
+	// Consumer tells the consumer from another of its name, whose stream may count anew.
+	Consumer string `json:"nats"`
+	// Sequence is the stream's number for the last message before this place.
+	Sequence uint64 `json:"sequence"`
+}
+
+var errOtherSource = errors.New("the source changed, and part of its records are already processed; change it back, or start again with --new")
+
+func parseCursor(stored []byte) (c cursor, _ error) {
+	if stored != nil && (json.Unmarshal(stored, &c) != nil || c.Consumer == "") {
+		return c, errOtherSource
+	}
+	return c, nil
+}
+
+func (c cursor) stored() []byte {
+	data, _ := json.Marshal(c) // text and a number always encode
+	return data
+}
+
+type message struct {
+	sequence uint64
+	subject  string
+	data     []byte
+}
+
+type cut[T any] struct {
+	source   *source[T]
+	start    cursor
+	messages []message
+	parse    func(string) (record.Value, error)
+}
+
+func (s *source[T]) cutOf(start cursor, messages []message) *cut[T] {
+	return &cut[T]{s, start, messages, jsonl.NewParser(&s.shapes, len(messages))}
+}
+
+func (c *cut[T]) Len() int { return len(c.messages) }
+
+func (c *cut[T]) Size() (size int) {
+	for _, m := range c.messages {
+		size += len(m.subject) + 3*len(m.data)
+	}
+	return size
+}
+
+func (c *cut[T]) Decode(i int) (none T, _ error) {
+	v, err := c.parse(string(c.messages[i].data))
+	if err != nil {
+		return none, tranche.Reject(fmt.Errorf("the message is not JSON: %w", err))
+	}
+	return c.source.Convert(v)
+}
+
+func (c *cut[T]) Cursor(n int) []byte {
+	at := c.start
+	if n > 0 {
+		at.Sequence = c.messages[n-1].sequence
+	}
+	return at.stored()
+}
+
+func (c *cut[T]) Origin(i int) tranche.Origin {
+	m := c.messages[i]
+	return tranche.Origin{File: m.subject, Line: int64(m.sequence), Raw: string(m.data)}
+}
+
+// entry returns the cut as a list: its cursor, and then three items for each message.
+func (c *cut[T]) entry() ([]byte, error) {
+	items := append(make([]record.Value, 0, 1+3*len(c.messages)), record.Bytes(c.start.stored()))
+	for _, m := range c.messages {
+		items = append(items, record.Int(int64(m.sequence)), record.Text(m.subject), record.Bytes(m.data))
+	}
+	return record.List(items...).MarshalBinary()
+}
+
+func parseEntry(entry []byte) (start cursor, messages []message, err error) {
+	var list record.Value
+	if list.UnmarshalBinary(entry) != nil || len(list.List()) < 4 {
+		return start, nil, errOtherSource
+	}
+	for items := list.List()[1:]; len(items) >= 3; items = items[3:] {
+		messages = append(messages, message{uint64(items[0].Int()), items[1].Text(), items[2].Bytes()})
+	}
+	start, err = parseCursor(list.List()[0].Bytes())
+	return start, messages, err
+}

@@ -1,0 +1,100 @@
+// Package nats publishes records as NATS messages, makes a request for each, and reads a subject in chunks.
+//
+// A subject gets each record at least once, and a repeat has the same Idempotency-Key and body. Where a
+// JetStream stream covers it, a record is written once the stream has acknowledged it. Elsewhere it is
+// written once the server has it, and the server drops what nobody listens to.
+//
+// The type T of a record is as in package file, and a message is its JSON. A url may list several servers,
+// with commas between them. In a subject to send to, {name} stands for that field of the record, which
+// fails if the value is not one plain token.
+package nats
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/natsconn"
+	"github.com/tranche/tranche/record"
+)
+
+// Option changes how NATS is used. One that does not apply is ignored.
+type Option func(*natsconn.Settings)
+
+// Credentials signs in with a .creds file.
+func Credentials(path string) Option { return func(s *natsconn.Settings) { s.Credentials = path } }
+
+// NKey signs in with the seed in a file.
+func NKey(path string) Option { return func(s *natsconn.Settings) { s.NKey = path } }
+
+// Token signs in with a token.
+func Token(token string) Option { return func(s *natsconn.Settings) { s.Token = token } }
+
+// User signs in with a name and a password.
+func User(name, password string) Option {
+	return func(s *natsconn.Settings) { s.User, s.Password = name, password }
+}
+
+// TLS sets whom to trust, and what certificate to show.
+func TLS(config *tls.Config) Option {
+	return func(s *natsconn.Settings) { s.TLS = func() (*tls.Config, error) { return config.Clone(), nil } }
+}
+
+// Timeout bounds the wait for a reply, or for the server's answer. The default is 30 s.
+func Timeout(d time.Duration) Option { return func(s *natsconn.Settings) { s.Timeout = d } }
+
+// Header adds a header, which replaces any of that name that tranche would send.
+func Header(name, value string) Option {
+	fixed := func(context.Context, *record.Record, func(string, string) (string, error)) (string, error) {
+		return value, nil
+	}
+	return func(s *natsconn.Settings) { s.Headers = append(s.Headers, natsconn.Header{Name: name, Value: fixed}) }
+}
+
+// Request makes a [Sink] or a [Task] wait for a reply to each message, as [Call] does.
+func Request() Option { return func(s *natsconn.Settings) { s.Request = true } }
+
+// JetStream says whether a stream covers the subject to publish to. By default the server is asked.
+func JetStream(covered bool) Option { return func(s *natsconn.Settings) { s.JetStream = &covered } }
+
+// Idle sets how long a [Source] waits for a message before it closes its chunk or, with none open, ends. The default is 5 s.
+func Idle(d time.Duration) Option { return func(s *natsconn.Settings) { s.Idle = d } }
+
+// Consumer names the durable consumer that keeps a [Source]'s place. The default is tranche_JOB_STEP.
+func Consumer(name string) Option { return func(s *natsconn.Settings) { s.Consumer = name } }
+
+func settingsOf(url, subject string, opts []Option) *natsconn.Settings {
+	s := &natsconn.Settings{Options: natsconn.Options{URL: url}, Subject: fill(subject)}
+	for _, opt := range opts {
+		opt(s)
+	}
+	s.Timeout, s.Idle = cmp.Or(s.Timeout, 30*time.Second), cmp.Or(s.Idle, 5*time.Second)
+	return s
+}
+
+func fill(subject string) natsconn.Template {
+	return func(_ context.Context, r *record.Record, escape func(before, value string) (string, error)) (filled string, _ error) {
+		for rest := subject; ; {
+			before, opened, _ := strings.Cut(rest, "{")
+			name, after, closed := strings.Cut(opened, "}")
+			if !closed {
+				return filled + rest, nil
+			}
+			if r == nil || r.Shape().Index(name) < 0 {
+				return "", fmt.Errorf("there is no field %q", name)
+			}
+			if r.Get(name).IsNull() {
+				return "", tranche.Reject(fmt.Errorf("%s is null", name))
+			}
+			value, err := escape(filled+before, r.Get(name).String())
+			if err != nil {
+				return "", tranche.Reject(fmt.Errorf("%s: %w", name, err))
+			}
+			filled, rest = filled+before+value, after
+		}
+	}
+}

@@ -1,0 +1,184 @@
+package nats
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/natsconn"
+)
+
+// idKey is where a consumer's metadata has its random id.
+const idKey = "tranche.id"
+
+// session is a queue's hold on its consumer, for as long as one link lasts.
+type session struct {
+	*link
+	stream jetstream.Stream
+	// consumer is nil in a preview, which only scans.
+	consumer jetstream.Consumer
+	// The messages after scanned and up to scanTo are to be read from the stream, before any is fetched.
+	scanned, scanTo uint64
+	// deliveries is the consumer's number for its latest delivery. A gap in those means that one was missed.
+	deliveries uint64
+}
+
+func (s *session) streamName() string { return s.stream.CachedInfo().Config.Name }
+
+func (q *queue) connect(ctx context.Context) error {
+	marked, err := tranche.NotesOf(ctx).Mark(ctx, q.markName())
+	if err != nil {
+		return err
+	}
+	mark, _ := parseCursor(marked) // one of another version is no consumer's
+	l, err := dial(ctx, q.settings)
+	if err != nil {
+		return err
+	}
+	q.session = &session{link: l}
+	join := q.join
+	if tranche.RunOf(ctx).Preview {
+		join = q.peek
+	}
+	if err := l.within(ctx, l.timeout+presenceTime, func(ctx context.Context) error { return join(ctx, mark) }); err != nil {
+		q.disconnect()
+		return q.locate(err)
+	}
+	return nil
+}
+
+func (q *queue) join(ctx context.Context, mark cursor) error {
+	s := q.session
+	err := q.findStream(ctx)
+	if errors.Is(err, natsconn.ErrNoStream) {
+		err = q.makeStream(ctx)
+	}
+	if err == nil {
+		err = claim(ctx, s.link, s.streamName(), q.name)
+	}
+	if err != nil {
+		return err
+	}
+	if s.consumer, err = s.stream.Consumer(ctx, q.name); errors.Is(err, jetstream.ErrConsumerNotFound) {
+		s.consumer, err = q.makeConsumer(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("the consumer %s: %w", q.name, err)
+	}
+	info := s.consumer.CachedInfo()
+	if s.deliveries = info.Delivered.Consumer; info.NumAckPending > 0 {
+		s.scanned, s.scanTo = info.AckFloor.Stream, info.Delivered.Stream
+	}
+	q.debts.use(s.link)
+	return q.adopt(info, mark)
+}
+
+// peek sets out to read what a run would, without making or moving anything.
+func (q *queue) peek(ctx context.Context, mark cursor) error {
+	s := q.session
+	if err := q.findStream(ctx); errors.Is(err, natsconn.ErrNoStream) {
+		q.log.Warn("no stream covers the subject yet; a run will make one", "subject", q.subject)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	s.scanTo = s.stream.CachedInfo().State.LastSeq
+	consumer, err := s.stream.Consumer(ctx, q.name)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	s.scanned = consumer.CachedInfo().AckFloor.Stream
+	return q.adopt(consumer.CachedInfo(), mark)
+}
+
+func (q *queue) findStream(ctx context.Context) error {
+	s := q.session
+	names, err := natsconn.StreamsOf(ctx, s.conn, q.subject)
+	switch {
+	case errors.Is(err, natsconn.ErrNoJetStream):
+		return fmt.Errorf("%w, and without it a message cannot wait for its commit; start the server with -js, or enable it for the account", err)
+	case err != nil:
+		return err
+	case len(names) > 1:
+		return fmt.Errorf("the subject reaches into the streams %s; narrow it to one, and give the others steps of their own", strings.Join(names, " and "))
+	}
+	if s.stream, err = s.js.Stream(ctx, names[0]); err == nil {
+		// The client goes by this copy. A direct get may be answered by a replica that lags, and a scan would then skip messages.
+		s.stream.CachedInfo().Config.AllowDirect = false
+	}
+	return err
+}
+
+// makeStream makes one that keeps a message only until each of its consumers has acknowledged it.
+func (q *queue) makeStream(ctx context.Context) (err error) {
+	if q.at.Consumer != "" {
+		return q.replaced()
+	}
+	q.session.stream, err = q.session.js.CreateStream(ctx, jetstream.StreamConfig{Name: q.name, Subjects: []string{q.subject}, Retention: jetstream.InterestPolicy})
+	if err != nil {
+		return fmt.Errorf("no stream covers the subject, and the stream %s could not be made: %w; add the subject to a stream", q.name, err)
+	}
+	q.log.Warn("no stream covered the subject, so one was made; earlier messages were not kept", "subject", q.subject, "stream", q.name)
+	return nil
+}
+
+func (q *queue) makeConsumer(ctx context.Context) (jetstream.Consumer, error) {
+	if q.at.Consumer != "" {
+		return nil, q.replaced()
+	}
+	// A redelivery is of no use to a queue, so a slow chunk is spared them. The engine bounds what is unacknowledged.
+	return q.session.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		Durable: q.name, FilterSubject: q.subject, AckPolicy: jetstream.AckExplicitPolicy, AckWait: 24 * time.Hour,
+		MaxAckPending: cmp.Or(q.session.stream.CachedInfo().Config.ConsumerLimits.MaxAckPending, -1), Metadata: map[string]string{idKey: rand.Text()},
+	})
+}
+
+// adopt checks that the consumer is the one that was read so far, and moves past what a completed run took from it.
+func (q *queue) adopt(info *jetstream.ConsumerInfo, mark cursor) error {
+	c, id := info.Config, cmp.Or(info.Config.Metadata[idKey], info.Created.UTC().Format(time.RFC3339))
+	if mark.Consumer != id {
+		mark.Sequence = 0
+	}
+	switch last := q.session.stream.CachedInfo().State.LastSeq; {
+	case q.at.Consumer != "" && q.at.Consumer != id:
+		return q.replaced()
+	case c.FilterSubject != q.subject:
+		return fmt.Errorf("the consumer %s reads %q; name another with the option consumer, or delete it to read the stream from its start", q.name, c.FilterSubject)
+	case c.AckPolicy != jetstream.AckExplicitPolicy, c.DeliverPolicy != jetstream.DeliverAllPolicy, c.MaxDeliver > 0, c.HeadersOnly:
+		return fmt.Errorf("the consumer %s must deliver all messages, whole and any number of times, with explicit acknowledgements; name one that does not exist, and it is made so", q.name)
+	case max(q.at.Sequence, mark.Sequence) > last:
+		return fmt.Errorf("the stream %s ends at message %d, though later ones were read, so new ones would pass for old; delete the consumer %s, and start again with --new", info.Stream, last, q.name)
+	}
+	q.at = cursor{id, max(q.at.Sequence, mark.Sequence)}
+	q.debts.settle(mark.Sequence)
+	return nil
+}
+
+func (q *queue) replaced() error {
+	return fmt.Errorf("this run has read from a consumer that was deleted, or that is not %s; change the source back, or start again with --new", q.name)
+}
+
+// hasMore asks whether the consumer has messages that it has not delivered.
+func (s *session) hasMore(ctx context.Context) (more bool, _ error) {
+	err := s.do(ctx, func(ctx context.Context) error {
+		info, err := s.consumer.Info(ctx)
+		if err != nil {
+			return err
+		}
+		if info.Delivered.Consumer != s.deliveries {
+			return errSkipped
+		}
+		more = info.NumPending > 0
+		return nil
+	})
+	return more, err
+}
