@@ -1,6 +1,7 @@
 package nats
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,15 +18,18 @@ const presenceTime = 2 * time.Second
 // claim makes the link the consumer's only reader, or asks for another try. A reader answers on a subject for as long as it
 // is connected, so a killed one holds nobody up. Each listens before it asks, so of two that start together at most one goes on.
 func claim(ctx context.Context, l *link, stream, consumer string) error {
-	subject, id := "_TRANCHE.reader."+stream+"."+consumer, []byte(tranche.RunOf(ctx).ID)
-	if _, err := l.conn.Subscribe(subject, func(m *nats.Msg) { _ = m.Respond(id) }); err != nil {
+	run, subject := tranche.RunOf(ctx), "_TRANCHE.reader."+stream+"."+consumer
+	who := fmt.Appendf(nil, "step %s of run %s, started %s", run.StepName, run.ID, run.Started.UTC().Format(time.RFC3339Nano))
+	if _, err := l.conn.Subscribe(subject, func(m *nats.Msg) { _ = m.Respond(who) }); err != nil {
 		return err
 	}
 	brief, cancel := context.WithTimeout(ctx, presenceTime)
 	defer cancel()
 	switch other, err := l.conn.RequestWithContext(brief, subject, nil); {
+	case err == nil && bytes.Equal(other.Data, who):
+		return nil // an earlier attempt, which the ledger has fenced
 	case err == nil:
-		return tranche.RetryAfter(0, fmt.Errorf("run %.100s is reading the consumer %s, and this one waits for its turn", other.Data, consumer))
+		return tranche.RetryAfter(0, fmt.Errorf("waiting for the consumer %s, which is held by %.300s", consumer, other.Data))
 	case errors.Is(err, nats.ErrNoResponders), brief.Err() != nil:
 		return ctx.Err()
 	default:

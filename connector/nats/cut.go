@@ -3,7 +3,6 @@ package nats
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/format/jsonl"
@@ -61,7 +60,7 @@ func (c *cut[T]) Size() (size int) {
 func (c *cut[T]) Decode(i int) (none T, _ error) {
 	v, err := c.parse(string(c.messages[i].data))
 	if err != nil {
-		return none, tranche.Reject(fmt.Errorf("the message is not JSON: %w", err))
+		return none, tranche.Reject(err)
 	}
 	return c.source.Convert(v)
 }
