@@ -71,7 +71,7 @@ func (l *link) within(ctx context.Context, limit time.Duration, try func(context
 	case l.alive.Err() != nil:
 		return context.Cause(l.alive)
 	case bounded.Err() != nil:
-		return tranche.Transient(fmt.Errorf("no answer came within the timeout of %s", l.timeout))
+		return tranche.Transient(fmt.Errorf("no answer came within %s", limit.Round(time.Millisecond)))
 	default:
 		return natsconn.Classify(err)
 	}

@@ -158,6 +158,6 @@ func TestRepliesAreJudged(t *testing.T) {
 	report := f.completes(ask("price", nats.Request(), order{1, ""}, order{2, "503"}, order{3, "422"}, order{4, "429"}))
 	f.same([]any{prices, f.failures(report)[0].Error}, []any{[]int{10, 20, 40}, "the service answered 422: no"})
 	f.fails(ask("price", nats.Request(), order{1, "404"}), "the service answered 404")
-	f.fails(ask("price", nats.Timeout(50*time.Millisecond), order{1, "mute"}), "within the timeout")
+	f.fails(ask("price", nats.Timeout(50*time.Millisecond), order{1, "mute"}), "no answer came within 50ms")
 	f.fails(ask("nobody", nats.Request(), order{1, ""}), "gave up after attempt 2: nobody on "+f.URL+": no service listens")
 }

@@ -34,7 +34,7 @@ type options struct {
 func (o *options) all(into *natsconn.Settings) { *into = o.Settings }
 
 func commonKeys(subject option.Value[natsconn.Template], help string) []option.Key[options] {
-	keys := append(connectionKeys(func(o *options) *natsconn.Options { return &o.Settings.Options }),
+	keys := append(connectionKeys(func(o *options) *natsconn.Options { return &o.Options }),
 		option.Of("timeout", option.Duration, "How long the server, or a service, may take to answer. Default: 30s.", func(o *options, d time.Duration) { o.Timeout = d }))
 	return slices.Insert(keys, 1, option.Of("subject", subject, help, func(o *options, t natsconn.Template) { o.Subject = t }).Required())
 }
