@@ -50,7 +50,7 @@ func (f *fixture) waits(waiting int64, steps ...tranche.Step) tranche.Report {
 }
 
 func (f *fixture) missing(id string) (keys []string) {
-	for key, err := range f.Missing(f.Context(), id) {
+	for key, err := range f.Missing(f.Context(), id, "") {
 		if keys = append(keys, key); err != nil {
 			f.Fatal(err)
 		}

@@ -184,11 +184,11 @@ func (b Batch) Wait(ctx context.Context) (BatchStatus, error) {
 	}
 }
 
-// Signals yields the signals that the batch has recorded, in the byte order of their keys. It ends after an error.
-func (b Batch) Signals(ctx context.Context) iter.Seq2[Signal, error] {
+// Signals yields the signals that the batch has recorded, in the byte order of their keys and starting as [Engine.Missing] does. It ends after an error.
+func (b Batch) Signals(ctx context.Context, after string) iter.Seq2[Signal, error] {
 	const most = 100 // each may hold 1 MiB
 	stored, err := b.engine.store.Batch(ctx, b.id)
-	return paged(err, func(after string) ([]Signal, error) {
+	return paged(err, after, func(after string) ([]Signal, error) {
 		page, err := b.engine.store.Members(ctx, stored, false, after, most)
 		signals := make([]Signal, len(page))
 		for i := 0; i < len(page) && err == nil; i++ {

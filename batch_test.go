@@ -69,7 +69,7 @@ func TestABatchEndsOnlyWhenSealedWithNoneMissing(t *testing.T) {
 	}
 	f.is("completed 3 2 1 0")(in.notices[0].Batch, nil)
 	var signals []string
-	for s, err := range b.Signals(ctx) {
+	for s, err := range b.Signals(ctx, "") {
 		signals = append(signals, fmt.Sprint(s.Key, s.Fail, err))
 	}
 	same(t, "signals", signals, []string{"early<nil>", "xbroken<nil>", "y<nil>"})

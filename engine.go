@@ -122,7 +122,7 @@ func (e *Engine) request(job Job, opts *RunOptions) *flow.Request {
 	r.Scope = func(ctx context.Context, stored ledger.Run, step string) context.Context {
 		run := &Run{ID: stored.ID, Job: stored.Job, Started: stored.Started, Scheduled: cmp.Or(stored.Scheduled, stored.Started), Params: r.Params, Steps: reportOf(stored).Steps, Preview: stored.ID == previewID && stored.Seq == 0, Log: r.Log}
 		if step != "" {
-			ctx, run.Log = core.InStep(ctx, step), r.Log.With("run", run.ID, "step", step)
+			ctx, run.StepName, run.Log = core.InStep(ctx, step), step, r.Log.With("run", run.ID, "step", step)
 		}
 		if !stored.HasParams(r.Params) {
 			run.Params = stored.Params

@@ -87,8 +87,8 @@ func (e *Engine) inParts(ctx context.Context, members []ledger.Member, do func([
 }
 
 // Missing yields, in byte order, the keys that a batch still waits for or, if there is no batch with this id, a run.
-// It ends after an error.
-func (e *Engine) Missing(ctx context.Context, id string) iter.Seq2[string, error] {
+// It starts after a key, or at the first for "". It ends after an error.
+func (e *Engine) Missing(ctx context.Context, id, after string) iter.Seq2[string, error] {
 	var next func(after string) ([]string, error)
 	b, err := e.store.Batch(ctx, id)
 	if errors.Is(err, ErrNoBatch) {
@@ -99,15 +99,15 @@ func (e *Engine) Missing(ctx context.Context, id string) iter.Seq2[string, error
 		b = e.announce(ctx, b)
 		next = func(after string) ([]string, error) { return e.missingOf(ctx, b, after) }
 	}
-	return paged(err, next, func(key string) string { return key })
+	return paged(err, after, next, func(key string) string { return key })
 }
 
 // paged yields the items of pages that each start after a key, or else the first error.
-func paged[T any](first error, next func(after string) ([]T, error), key func(T) string) iter.Seq2[T, error] {
+func paged[T any](first error, start string, next func(after string) ([]T, error), key func(T) string) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var page []T
 		err := first
-		for after := ""; err == nil; after = key(page[len(page)-1]) {
+		for after := start; err == nil; after = key(page[len(page)-1]) {
 			if page, err = next(after); err != nil {
 				break
 			}

@@ -108,7 +108,7 @@ func (a *app) batchSignalsCommand() *cobra.Command {
 		Use: "signals ID", Short: "Print a batch's signals as JSON Lines, with their data and reasons", Args: takes("the batch's id"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withEngine(cmd.Context(), false, func(e *tranche.Engine) error {
-				return printAll(a.stdout, e.Batch(args[0]).Signals(cmd.Context()), printJSON)
+				return printAll(a.stdout, e.Batch(args[0]).Signals(cmd.Context(), ""), printJSON)
 			})
 		},
 	}

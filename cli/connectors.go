@@ -9,5 +9,5 @@ import (
 
 // connectors lists what a job file can name besides files.
 func connectors() []jobfile.Connector {
-	return []jobfile.Connector{sqljob.Connector(), httpjob.Connector(), sqljob.Events(), natsjob.Triggers()}
+	return []jobfile.Connector{sqljob.Connector(), httpjob.Connector(), natsjob.Connector(), sqljob.Events()}
 }

@@ -2,27 +2,17 @@ package cli
 
 import (
 	"context"
-	"io"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tranche/tranche"
-	"github.com/tranche/tranche/internal/format/csv"
-	"github.com/tranche/tranche/record"
+	"github.com/tranche/tranche/internal/failures"
 )
 
 func (a *app) failuresCommand() *cobra.Command {
 	var as string
-	cmd := a.runIDCommand("failures", "Print a run's failed records, in source order", func(ctx context.Context, e *tranche.Engine, run tranche.Report) (err error) {
-		show := printJSON[tranche.Failure]
-		if as == "csv" {
-			if show, err = failuresAsCSV(a.stdout); err != nil {
-				return err
-			}
-		}
-		return printAll(a.stdout, e.Failures(ctx, run.ID, tranche.FailureQuery{}), show)
+	cmd := a.runIDCommand("failures", "Print a run's failed records, in source order", func(ctx context.Context, e *tranche.Engine, run tranche.Report) error {
+		return failures.Write(a.stdout, e.Failures(ctx, run.ID, tranche.FailureQuery{}), as)
 	})
 	cmd.Flags().StringVar(&as, "format", "jsonl", "`jsonl`, or csv for a spreadsheet")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"jsonl", "csv"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
@@ -33,28 +23,4 @@ func (a *app) failuresCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
-}
-
-// failuresAsCSV writes the header.
-func failuresAsCSV(out io.Writer) (func(io.Writer, tranche.Failure) error, error) {
-	table := csv.Table{Columns: []string{"id", "step", "stage", "file", "line", "error", "record", "raw"}}
-	line, err := table.Header()
-	if err == nil {
-		_, err = out.Write(line)
-	}
-	encode := table.Encoder()
-	var row record.Record
-	return func(out io.Writer, f tranche.Failure) (err error) {
-		var fields string
-		if f.Record != nil {
-			fields = f.Record.String()
-		}
-		for i, cell := range []string{f.ID, f.Step, f.Stage, f.File, strconv.FormatInt(f.Line, 10), f.Error, fields, f.Raw} {
-			row.Set(table.Columns[i], record.Text(csv.Inert(strings.ToValidUTF8(cell, "\uFFFD"))))
-		}
-		if line, err = encode(line[:0], &row); err == nil {
-			_, err = out.Write(line)
-		}
-		return err
-	}, err
 }

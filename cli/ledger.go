@@ -30,7 +30,7 @@ func (a *app) withEngine(ctx context.Context, create bool, do func(*tranche.Engi
 		return err
 	}
 	defer func() { _ = ledger.Close() }() // all is committed by now
-	err = do(tranche.NewEngine(ledger, tranche.Log(a.log), web.Notifier()))
+	err = do(a.newEngine(ledger))
 	if errors.Is(err, tranche.ErrNoRun) {
 		return fmt.Errorf("%w in the ledger %s; list them with: %s", err, a.ledgerURL(), a.command("runs"))
 	}
@@ -38,6 +38,10 @@ func (a *app) withEngine(ctx context.Context, create bool, do func(*tranche.Engi
 		return fmt.Errorf("%w in the ledger %s; make it with: %s ID", err, a.ledgerURL(), a.command("batch open"))
 	}
 	return err
+}
+
+func (a *app) newEngine(l *tranche.Ledger) *tranche.Engine {
+	return tranche.NewEngine(l, tranche.Log(a.log), web.Notifier())
 }
 
 func openLedger(ctx context.Context, url string, create bool) (*tranche.Ledger, error) {

@@ -17,7 +17,13 @@ func isTerminal(w io.Writer) bool {
 
 // newLog leaves out the time and the usual level for someone who is watching.
 func newLog(w io.Writer, watched bool) *slog.Logger {
-	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+	return slog.New(slog.NewTextHandler(w, logOptions(watched)))
+}
+
+func newJSONLog(w io.Writer) *slog.Logger { return slog.New(slog.NewJSONHandler(w, logOptions(false))) }
+
+func logOptions(watched bool) *slog.HandlerOptions {
+	return &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
 		switch kind := attr.Value.Kind(); {
 		case watched && (attr.Key == slog.TimeKey || attr.Key == slog.LevelKey && attr.Value.Any() == slog.LevelInfo):
 			return slog.Attr{}
@@ -25,5 +31,5 @@ func newLog(w io.Writer, watched bool) *slog.Logger {
 			return slog.String(attr.Key, core.Redact(attr.Value.String()))
 		}
 		return attr
-	}}))
+	}}
 }

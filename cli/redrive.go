@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -14,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/failures"
 	"github.com/tranche/tranche/internal/format"
 	"github.com/tranche/tranche/internal/format/jsonl"
-	"github.com/tranche/tranche/record"
 )
 
 func (a *app) redriveCommand() *cobra.Command {
@@ -92,13 +91,5 @@ func parseEdit(line string) (f tranche.Failure, _ error) {
 	if err != nil {
 		return f, err
 	}
-	edit := v.Record()
-	if edit == nil || edit.Get("id").Kind() != record.KindText {
-		return f, errors.New(`this is no line of "tranche failures": it has no id`)
-	}
-	f = tranche.Failure{ID: edit.Get("id").Text(), Record: edit.Get("record").Record(), Raw: edit.Get("raw").Text()}
-	if f.Record == nil && f.Raw == "" {
-		return f, errors.New(`the line needs a "record", which is an object, or a "raw", which is text`)
-	}
-	return f, nil
+	return failures.Edit(v)
 }

@@ -95,7 +95,7 @@ func (a *app) noteMissing(ctx context.Context, e *tranche.Engine, r tranche.Repo
 		return nil
 	}
 	var keys []string
-	for key, err := range e.Missing(ctx, r.ID) {
+	for key, err := range e.Missing(ctx, r.ID, "") {
 		if keys = append(keys, key); err != nil {
 			return err
 		} else if len(keys) > shownKeys {

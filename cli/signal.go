@@ -91,7 +91,7 @@ func (a *app) missingCommand() *cobra.Command {
 		Use: "missing ID", Short: "Print the keys that a run or a batch still waits for", Args: takes("the id of a run or a batch"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withEngine(cmd.Context(), false, func(e *tranche.Engine) error {
-				return printAll(a.stdout, e.Missing(cmd.Context(), args[0]), func(out io.Writer, key string) error {
+				return printAll(a.stdout, e.Missing(cmd.Context(), args[0], ""), func(out io.Writer, key string) error {
 					if a.json {
 						return printJSON(out, key)
 					}

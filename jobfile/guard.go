@@ -50,6 +50,11 @@ var placeChecks = map[string]func(before, text string) error{
 // admit implements [option.Document.Admit].
 func (g *guard) admit(key string, pieces []expression.Piece) error {
 	check := placeChecks[key]
+	for i := 0; key == "subject" && i < len(pieces); i++ {
+		if values, name := g.foreign(pieces[i].Uses); slices.ContainsFunc(values, func(v string) bool { return strings.ContainsAny(v, ".*>$") }) {
+			return refusal(name, errors.New("it would choose more than one word of a subject"))
+		}
+	}
 	if check == nil {
 		return nil
 	}

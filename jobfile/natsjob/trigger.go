@@ -2,20 +2,13 @@ package natsjob
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/tranche/tranche/internal/natsconn"
 	"github.com/tranche/tranche/internal/natsfeed"
 	"github.com/tranche/tranche/internal/served"
-	"github.com/tranche/tranche/jobfile"
 	"github.com/tranche/tranche/jobfile/internal/option"
 	"github.com/tranche/tranche/jobfile/internal/part"
 )
-
-// Triggers returns the triggers.
-func Triggers() jobfile.Connector {
-	return jobfile.Connector{Key: "nats", Trigger: launchPart, Feed: feedPart}
-}
 
 type listening struct {
 	natsconn.Options
@@ -23,7 +16,7 @@ type listening struct {
 }
 
 var listenedSubject = option.Scalar("a subject such as jobs.orders", func(s string) (string, bool) {
-	return s, !strings.ContainsAny(s, " \t\r\n") && !slices.Contains(strings.Split(s, "."), "")
+	return s, natsconn.CheckSubject(s, true) == nil
 })
 
 var feedKeys = option.Section[listening]{Title: "`nats` under `signal`", Keys: append(connectionKeys(func(l *listening) *natsconn.Options { return &l.Options }),

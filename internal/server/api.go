@@ -1,0 +1,182 @@
+package server
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/url"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/tranche/tranche/internal/console"
+	"github.com/tranche/tranche/record"
+)
+
+// api declares the routes, each once for the mux and for the OpenAPI document.
+type api struct {
+	*server
+	huma huma.API
+	// waiters has an item for each request that waits for an ending.
+	waiters chan struct{}
+}
+
+func (s *server) handler(at net.Addr) http.Handler {
+	mux := http.NewServeMux()
+	config := huma.DefaultConfig("tranche", s.Version)
+	config.CreateHooks, config.DocsPath, config.SchemasPath, config.RejectUnknownQueryParameters = nil, "", "", true
+	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[record.Record](), reflect.TypeFor[map[string]any]())
+	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[record.Value](), reflect.TypeFor[any]())
+	if s.Token != "" {
+		config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+		config.Security = []map[string][]string{{"token": {}}}
+	}
+	a := &api{s, humago.New(mux, config), make(chan struct{}, mostConnections/2)}
+	a.jobRoutes()
+	a.runRoutes()
+	a.failureRoutes()
+	a.signalRoutes()
+	a.batchRoutes()
+
+	g := newGate(s.Config, at)
+	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", s.health)
+	mux.Handle("POST /sign-in", g.signIn(console.SignIn))
+	mux.HandleFunc("POST /sign-out", g.signOut)
+	console.Register(mux)
+	return paced(g.guard(orProblem(mux), console.SignIn))
+}
+
+func (s *server) health(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+	defer cancel()
+	if _, err := s.store.Launched(ctx, ""); err != nil || s.life.Err() != nil {
+		writeProblem(w, http.StatusServiceUnavailable, "the server is stopping, or cannot read its ledger")
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write([]byte(`{"status":"ok"}` + "\n")) // the client has gone
+}
+
+// orProblem answers as all other errors are answered where the mux has no route.
+func orProblem(mux *http.ServeMux) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, route := mux.Handler(r); route != "" {
+			mux.ServeHTTP(w, r)
+			return
+		}
+		var allowed []string
+		for _, method := range []string{http.MethodGet, http.MethodPost} {
+			if _, route := mux.Handler(&http.Request{Method: method, URL: r.URL}); route != "" {
+				allowed = append(allowed, method)
+			}
+		}
+		if allowed == nil {
+			writeProblem(w, notFound, "there is no such route; /openapi.json lists them")
+			return
+		}
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		writeProblem(w, http.StatusMethodNotAllowed, "this route takes "+strings.Join(allowed, " and "))
+	})
+}
+
+// paced cuts off a client that is slow to send its body or to take a reply. A request that waits for a run is neither.
+func paced(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength != 0 {
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTime)) // a connection that has ended needs none
+		}
+		next.ServeHTTP(pacedWriter{w}, r)
+	})
+}
+
+type pacedWriter struct{ http.ResponseWriter }
+
+func (w pacedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w pacedWriter) Write(data []byte) (int, error) {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(transferTime)) // as above
+	return w.ResponseWriter.Write(data)
+}
+
+// reply is a response of JSON.
+type reply[T any] struct{ Body T }
+
+func replyWith[T any](body T, err error) (*reply[T], error) { return &reply[T]{body}, err }
+
+// page is a list that may go on.
+type page[T any] struct {
+	Link string `header:"Link" doc:"The next page, as rel=\"next\". It is missing from the last."`
+	Body []T    `nullable:"false"`
+}
+
+// paging is the part of a request that asks for a page.
+type paging struct {
+	Limit int    `query:"limit" default:"50" minimum:"1" maximum:"1000"`
+	After string `query:"after" doc:"The id of the last item of the page before."`
+	url   url.URL
+}
+
+func (p *paging) Resolve(ctx huma.Context) []error {
+	p.url = ctx.URL()
+	return nil
+}
+
+// pageOf takes up to one item more than the limit, which shows that there is a next page.
+func pageOf[T any](p paging, items []T, id func(T) string) *page[T] {
+	out := &page[T]{Body: append([]T{}, items[:min(len(items), p.Limit)]...)}
+	if len(items) > p.Limit {
+		query := p.url.Query()
+		query.Set("after", id(items[p.Limit-1]))
+		out.Link = "<" + p.url.EscapedPath() + "?" + query.Encode() + `>; rel="next"`
+	}
+	return out
+}
+
+// sent is the part of a request that has a body. It is parsed here, since package huma would turn its numbers into floats.
+type sent struct {
+	RawBody []byte `contentType:"application/json"`
+}
+
+// Resolve lifts the body's deadline, which would also end a request that then waits.
+func (*sent) Resolve(ctx huma.Context) []error {
+	_ = ctx.SetReadDeadline(time.Time{}) // a connection that has ended needs none
+	return nil
+}
+
+// takes describes a body.
+type takes struct {
+	schema   *huma.Schema
+	required bool
+	most     int64
+}
+
+func schemaOf[T any](a *api) *huma.Schema {
+	return a.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
+}
+
+// route registers an operation, whose id is its summary. Body is nil if it takes none.
+func route[I, O any](a *api, pattern, summary string, body *takes, handle func(context.Context, *I) (*O, error)) {
+	method, path, _ := strings.Cut(pattern, " ")
+	op := huma.Operation{
+		Method: method, Path: path, Summary: summary, Tags: []string{strings.Split(path, "/")[2]}, BodyReadTimeout: transferTime, SkipValidateBody: true,
+		OperationID: strings.ReplaceAll(strings.ToLower(strings.ReplaceAll(summary, "'", "")), " ", "-"),
+	}
+	if body != nil {
+		op.MaxBodyBytes, op.RequestBody = body.most, &huma.RequestBody{Content: map[string]*huma.MediaType{}}
+	}
+	huma.Register(a.huma, op, func(ctx context.Context, in *I) (*O, error) {
+		out, err := handle(ctx, in)
+		if err != nil {
+			return nil, a.problemOf(ctx, err)
+		}
+		return out, nil
+	})
+	if body != nil {
+		op.RequestBody.Required, op.RequestBody.Content = body.required, map[string]*huma.MediaType{"application/json": {Schema: body.schema}}
+	}
+}

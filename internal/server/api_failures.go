@@ -1,0 +1,131 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"mime"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/failures"
+	"github.com/tranche/tranche/internal/format/jsonl"
+)
+
+// mostEdits is the most bytes that a redrive's body may have, and fullPage those after which a page of failures ends early.
+const mostEdits, fullPage = 16 << 20, 8 << 20
+
+type ofCause struct {
+	Like string `query:"like" doc:"The id of a failure. Only those with its cause are selected."`
+}
+
+// edit is a failure as a redrive takes it. Its other members are ignored.
+type edit struct {
+	ID     string         `json:"id"`
+	Record map[string]any `json:"record,omitempty"`
+	Raw    string         `json:"raw,omitempty"`
+}
+
+func (a *api) failureRoutes() {
+	route(a, "GET /v1/runs/{id}/failures", "List a run's failures", nil, a.listFailures)
+	route(a, "GET /v1/runs/{id}/failures/download", "Download a run's failures", nil, a.downloadFailures)
+	route(a, "GET /v1/runs/{id}/causes", "List a run's causes of failure", nil, func(ctx context.Context, in *struct {
+		ofID
+		Limit int `query:"limit" default:"50" minimum:"1" maximum:"1000"`
+	},
+	) (*reply[[]tranche.Cause], error) {
+		return replyWith(a.Engine.Causes(ctx, in.ID, in.Limit))
+	})
+	queues(a, "POST /v1/runs/{id}/redrive", "Redrive a run", &takes{schemaOf[[]edit](a), false, mostEdits}, a.redrive)
+}
+
+func (a *api) listFailures(ctx context.Context, in *struct {
+	ofID
+	ofCause
+	paging
+},
+) (*page[tranche.Failure], error) {
+	var some []tranche.Failure
+	size := 0
+	for f, err := range a.Engine.Failures(ctx, in.ID, tranche.FailureQuery{After: in.After, Like: in.Like}) {
+		if err != nil {
+			return nil, err
+		}
+		if some = append(some, f); len(some) > in.Limit || size > fullPage {
+			in.Limit = len(some) - 1
+			break
+		}
+		if size += len(f.Raw); f.Record != nil {
+			size += len(f.Record.String())
+		}
+	}
+	return pageOf(in.paging, some, func(f tranche.Failure) string { return f.ID }), nil
+}
+
+func (a *api) downloadFailures(ctx context.Context, in *struct {
+	ofID
+	ofCause
+	Format string `query:"format" enum:"jsonl,csv" default:"jsonl"`
+},
+) (*huma.StreamResponse, error) {
+	all := a.Engine.Failures(ctx, in.ID, tranche.FailureQuery{Like: in.Like})
+	for _, err := range all {
+		if err != nil {
+			return nil, err
+		}
+		break
+	}
+	return &huma.StreamResponse{Body: func(out huma.Context) {
+		out.SetHeader("Content-Type", map[string]string{"jsonl": "application/x-ndjson", "csv": "text/csv; charset=utf-8"}[in.Format])
+		out.SetHeader("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": "failures-" + in.ID + "." + in.Format}))
+		if err := failures.Write(out.BodyWriter(), all, in.Format); err != nil {
+			panic(http.ErrAbortHandler) // so that the part does not pass for the whole
+		}
+	}}, nil
+}
+
+func (a *api) redrive(ctx context.Context, in *struct {
+	ofID
+	waiting
+	sent
+},
+) (*queued, error) {
+	var edits iter.Seq2[tranche.Failure, error]
+	if body := strings.Join(strings.Fields(string(in.RawBody[:min(len(in.RawBody), 64)])), ""); body != "" && body != "{}" {
+		list, err := parseEdits(in.RawBody)
+		if err != nil {
+			return nil, refusal{malformed, err}
+		}
+		edits = func(yield func(tranche.Failure, error) bool) {
+			_ = slices.ContainsFunc(list, func(f tranche.Failure) bool { return !yield(f, nil) })
+		}
+	}
+	return a.again(ctx, in.ID, in.Wait, func(run tranche.Report) (tranche.Report, error) {
+		if edits != nil && run.Status != tranche.Completed {
+			return run, refusal{conflict, fmt.Errorf("run %s is %s, and only a completed run takes edits", run.ID, run.Status)}
+		}
+		return a.requeue(run, func(job tranche.Job, opts *tranche.RunOptions) (tranche.Report, error) {
+			return a.Engine.Redrive(ctx, job, run.ID, edits, opts)
+		})
+	})
+}
+
+func parseEdits(body []byte) (edits []tranche.Failure, _ error) {
+	v, err := jsonl.ParseValue(string(body))
+	if err == nil && len(v.List()) == 0 {
+		err = errors.New("the body must be a list of failures, as they were edited; send none to redrive all")
+	}
+	for i := 0; i < len(v.List()) && err == nil; i++ {
+		var f tranche.Failure
+		if f, err = failures.Edit(v.List()[i]); err != nil {
+			err = fmt.Errorf("item %d: %w", i+1, err)
+		}
+		edits = append(edits, f)
+	}
+	return edits, err
+}

@@ -1,0 +1,175 @@
+package server
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/served"
+)
+
+type ofID struct {
+	ID string `path:"id"`
+}
+
+type waiting struct {
+	Wait bool `query:"wait" doc:"Answers 200 once the run has completed, failed, or been stopped or abandoned."`
+}
+
+// queued is the answer to a request that leaves a run for the runner.
+type queued struct {
+	Status   int
+	Location string `header:"Location"`
+	Body     tranche.Report
+}
+
+func (a *api) runRoutes() {
+	queues(a, "POST /v1/jobs/{job}/runs", "Launch a run", &takes{schemaOf[served.Request](a), false, served.LongestRequest}, a.launchRun)
+	route(a, "GET /v1/runs", "List runs", nil, a.listRuns)
+	route(a, "GET /v1/runs/{id}", "Get a run", nil, func(ctx context.Context, in *struct {
+		ofID
+		waiting
+	},
+	) (*reply[tranche.Report], error) {
+		run, err := a.Engine.Status(ctx, in.ID)
+		if err == nil && in.Wait {
+			run, err = a.awaitRun(ctx, run)
+		}
+		return replyWith(run, err)
+	})
+	route(a, "POST /v1/runs/{id}/stop", "Stop a run", nil, func(ctx context.Context, in *ofID) (*reply[tranche.Report], error) {
+		return replyWith(a.Engine.Stop(ctx, in.ID))
+	})
+	queues(a, "POST /v1/runs/{id}/resume", "Resume a run", nil, func(ctx context.Context, in *struct {
+		ofID
+		waiting
+	},
+	) (*queued, error) {
+		return a.again(ctx, in.ID, in.Wait, func(run tranche.Report) (tranche.Report, error) { return a.resume(ctx, run) })
+	})
+	route(a, "POST /v1/runs/{id}/abandon", "Abandon a run", nil, a.abandonRun)
+}
+
+// queues is route for an operation that answers 202, or 200 after a wait.
+func queues[I any](a *api, pattern, summary string, body *takes, handle func(context.Context, *I) (*queued, error)) {
+	route(a, pattern, summary, body, handle)
+	responses := a.huma.OpenAPI().Paths[pattern[len("POST "):]].Post.Responses
+	responses["202"] = &huma.Response{Description: "It is recorded.", Headers: responses["200"].Headers, Content: responses["200"].Content}
+	responses["200"].Description = "With wait, the run has ended."
+}
+
+func (a *api) launchRun(ctx context.Context, in *struct {
+	Job string `path:"job"`
+	Key string `header:"Idempotency-Key" doc:"Makes a repeat of the request find the same run."`
+	waiting
+	sent
+},
+) (*queued, error) {
+	request, err := served.ParseRequest(in.RawBody)
+	if err != nil {
+		return nil, refusal{malformed, err}
+	}
+	l := tranche.Launch{Trigger: byAPI}
+	if in.Key != "" {
+		l.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(in.Key)))
+	}
+	return a.answer(ctx, in.Wait, func() (tranche.Report, error) { return a.launch(ctx, in.Job, l, request) })
+}
+
+// again is answer for a run that exists.
+func (a *api) again(ctx context.Context, id string, wait bool, ask func(tranche.Report) (tranche.Report, error)) (*queued, error) {
+	run, err := a.Engine.Status(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return a.answer(ctx, wait, func() (tranche.Report, error) {
+		run, err := ask(run)
+		return run, inState(err)
+	})
+}
+
+// answer makes sure of room to wait before it asks, so that a refusal has queued nothing.
+func (a *api) answer(ctx context.Context, wait bool, ask func() (tranche.Report, error)) (*queued, error) {
+	if wait && len(a.waiters) == cap(a.waiters) {
+		return nil, errCrowded
+	}
+	run, err := ask()
+	out := &queued{http.StatusAccepted, "/v1/runs/" + url.PathEscape(run.ID), run}
+	if err != nil || !wait {
+		return out, err
+	}
+	if ended, err := a.awaitRun(ctx, run); err == nil {
+		out.Status, out.Body = http.StatusOK, ended
+	}
+	return out, nil // if the wait was cut short, it is recorded all the same
+}
+
+var errCrowded = refusal{http.StatusTooManyRequests, fmt.Errorf("%d requests are waiting already; ask without wait", mostConnections/2)}
+
+// await asks until the answer is yes: whenever this server lets go of a run, and now and then for the sake of other processes.
+func (a *api) await(ctx context.Context, ended func() (bool, error)) error {
+	select {
+	case a.waiters <- struct{}{}:
+		defer func() { <-a.waiters }()
+	default:
+		return errCrowded
+	}
+	for {
+		letGo := a.runner.ended()
+		if done, err := ended(); done || err != nil {
+			return err
+		}
+		// The more there are who wait, the less often each may ask.
+		time.Sleep(time.Duration(len(a.waiters)) * time.Millisecond)
+		select {
+		case <-letGo:
+		case <-time.After(look):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-a.life.Done():
+			return refusal{http.StatusServiceUnavailable, errors.New("the server is stopping; ask again")}
+		}
+	}
+}
+
+func (a *api) awaitRun(ctx context.Context, run tranche.Report) (tranche.Report, error) {
+	id := run.ID
+	err := a.await(ctx, func() (_ bool, err error) {
+		run, err = a.Engine.Status(ctx, id)
+		return served.Ended(run), err
+	})
+	return run, err
+}
+
+func (a *api) listRuns(ctx context.Context, in *struct {
+	Job    string `query:"job"`
+	Status string `query:"status" enum:"queued,running,waiting,stopped,interrupted,failed,completed,abandoned"`
+	paging
+},
+) (*page[tranche.Report], error) {
+	runs, err := a.Engine.Runs(ctx, tranche.RunQuery{Job: in.Job, Status: tranche.Status(in.Status), Before: in.After, Limit: in.Limit + 1})
+	return pageOf(in.paging, runs, func(r tranche.Report) string { return r.ID }), err
+}
+
+func (a *api) abandonRun(ctx context.Context, in *ofID) (*reply[tranche.Report], error) {
+	run, err := a.Engine.Status(ctx, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	job, unfit := a.jobOf(run)
+	if unfit != nil {
+		job = tranche.Job{}
+	}
+	run, err = a.Engine.Abandon(context.WithoutCancel(ctx), job, run.ID, &tranche.RunOptions{Params: run.Params})
+	if unfit != nil && err == nil {
+		a.Log.Warn("the run's temporary files and receipts are left", "run", run.ID, "error", unfit)
+	}
+	return replyWith(run, inState(err))
+}

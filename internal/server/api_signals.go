@@ -1,0 +1,93 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/format/jsonl"
+	"github.com/tranche/tranche/internal/served"
+	"github.com/tranche/tranche/record"
+)
+
+// mostKeys is how many signals or members one request may bring, in at most longestList bytes.
+const mostKeys, longestList = 10_000, 4 << 20
+
+var errLongList = refusal{http.StatusRequestEntityTooLarge, fmt.Errorf("a list may have at most %d items; send it in parts", mostKeys)}
+
+func (a *api) signalRoutes() {
+	body := &takes{&huma.Schema{OneOf: []*huma.Schema{schemaOf[tranche.Signal](a), schemaOf[[]tranche.Signal](a)}}, true, longestList}
+	route(a, "POST /v1/runs/{id}/signals", "Signal a run", body, a.signal)
+	route(a, "POST /v1/batches/{id}/signals", "Signal a batch", body, a.signal)
+	route(a, "GET /v1/runs/{id}/missing", "List the keys that a run waits for", nil, a.missing)
+	route(a, "GET /v1/batches/{id}/missing", "List the keys that a batch waits for", nil, a.missing)
+}
+
+func (a *api) signal(ctx context.Context, in *struct {
+	ofID
+	sent
+},
+) (*reply[tranche.Signalled], error) {
+	v, err := jsonl.ParseValue(string(in.RawBody))
+	items := v.List()
+	if v.Kind() != record.KindList {
+		items = []record.Value{v}
+	}
+	if len(items) > mostKeys {
+		return nil, errLongList
+	}
+	signals := make([]tranche.Signal, len(items))
+	for i := 0; i < len(items) && err == nil; i++ {
+		signals[i], err = signalOf(items[i].Record())
+	}
+	if err != nil {
+		return nil, refusal{malformed, fmt.Errorf(`%w; a signal is like {"key": "…", "data": …, "fail": "…"}`, err)}
+	}
+	// What is recorded may end a batch, whose notice must not be cut off with the request.
+	return replyWith(a.Engine.Signal(context.WithoutCancel(ctx), in.ID, signals...))
+}
+
+func signalOf(given *record.Record) (s tranche.Signal, _ error) {
+	if given == nil || !served.Plain(given.Get("key")) {
+		return s, errors.New("a key is missing")
+	}
+	for name, v := range given.All() {
+		switch {
+		case name == "key":
+			s.Key = v.String()
+		case name == "data":
+			s.Data = v
+		case name != "fail":
+			return s, fmt.Errorf("unknown member %.40q", name)
+		case !v.IsNull() && v.Kind() != record.KindText:
+			return s, errors.New("fail is the reason, as text")
+		default:
+			s.Fail = v.Text()
+		}
+	}
+	return s, nil
+}
+
+// firstOf returns the first items, up to one past a page's limit.
+func firstOf[T any](p paging, items iter.Seq2[T, error]) (some []T, _ error) {
+	for item, err := range items {
+		if some = append(some, item); err != nil || len(some) > p.Limit {
+			return some, err
+		}
+	}
+	return some, nil
+}
+
+func (a *api) missing(ctx context.Context, in *struct {
+	ofID
+	paging
+},
+) (*page[string], error) {
+	keys, err := firstOf(in.paging, a.Engine.Missing(ctx, in.ID, in.After))
+	return pageOf(in.paging, keys, func(key string) string { return key }), err
+}

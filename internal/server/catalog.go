@@ -1,0 +1,193 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/internal/served"
+	"github.com/tranche/tranche/jobfile"
+)
+
+// job is one that can run.
+type job struct {
+	served.Outline
+	path string
+	file *jobfile.File
+}
+
+// entry is a YAML file of the folder.
+type entry struct {
+	// stamp is that of the text that was last loaded, and seen that of the last look.
+	stamp, seen string
+	// job is the last version that was valid, and mistake what is wrong with the present one.
+	job     *job
+	mistake error
+	groups  bool
+	tried   time.Time
+}
+
+// shelf is the folder at one moment. It never changes.
+type shelf struct {
+	jobs map[string]*job
+	// mistakes has what is wrong, by file, and groups the paths of the groups files.
+	mistakes map[string]string
+	groups   []string
+}
+
+// catalog follows the job files in the server's folder.
+type catalog struct {
+	*server
+	entries  map[string]*entry
+	shelf    atomic.Pointer[shelf]
+	triggers *triggers
+}
+
+func newCatalog(s *server) *catalog {
+	c := &catalog{server: s, entries: map[string]*entry{}, triggers: &triggers{server: s, running: map[string]*running{}}}
+	c.shelf.Store(new(shelf))
+	return c
+}
+
+func (c *catalog) job(name string) (*job, error) {
+	if j := c.shelf.Load().jobs[name]; j != nil {
+		return j, nil
+	}
+	return nil, refusal{notFound, fmt.Errorf("the server's folder has no job %.100q", name)}
+}
+
+// all returns the jobs by name.
+func (c *catalog) all() []*job {
+	return slices.SortedFunc(maps.Values(c.shelf.Load().jobs), func(a, b *job) int { return strings.Compare(a.Name, b.Name) })
+}
+
+func (c *catalog) open(ctx context.Context) error { return c.scan(ctx, true) }
+
+func (c *catalog) keep(ctx context.Context) {
+	const look = 250 * time.Millisecond
+	var told sync.Map
+	every(ctx, look, func() {
+		if err := c.scan(ctx, false); err == nil {
+			told.Clear()
+		} else if _, again := told.LoadOrStore(err.Error(), true); !again {
+			c.trouble(ctx, "the jobs stay as they are, since their folder cannot be read", err)
+		}
+	})
+	c.triggers.wait()
+}
+
+// scan takes a change only once it has lasted from one look to the next, since an editor may be half way through.
+func (c *catalog) scan(ctx context.Context, atOnce bool) error {
+	files, err := os.ReadDir(c.Dir)
+	if err != nil {
+		return err
+	}
+	stamps := map[string]string{}
+	for _, f := range files {
+		path, ext := filepath.Join(c.Dir, f.Name()), strings.ToLower(filepath.Ext(f.Name()))
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && (ext == ".yaml" || ext == ".yml") && f.Name()[0] != '.' {
+			if stamps[path] = fmt.Sprint(info.Size(), info.ModTime()); c.entries[path] == nil {
+				c.entries[path] = new(entry)
+			}
+		}
+	}
+	changed := false
+	for path, e := range c.entries {
+		// A mistake may lie in a groups file, which has no stamp here.
+		const again = 5 * time.Second
+		stamp := stamps[path]
+		steady, due := atOnce || stamp == e.seen, stamp != e.stamp || e.mistake != nil && time.Since(e.tried) > again
+		switch e.seen = stamp; {
+		case steady && stamp == "":
+			delete(c.entries, path)
+			changed = true
+		case steady && due:
+			c.load(path, e)
+			changed = true
+		}
+	}
+	if changed {
+		c.shelve()
+		c.triggers.follow(ctx, c.all())
+	}
+	return nil
+}
+
+var (
+	hasEvents = regexp.MustCompile(`(?m)^(?:\x{FEFF})?["']?events["']?\s*:`)
+	hasSteps  = regexp.MustCompile(`(?m)^["']?steps["']?\s*:`)
+)
+
+func (c *catalog) load(path string, e *entry) {
+	before := e.mistake
+	e.stamp, e.tried = e.seen, time.Now()
+	file, err := jobfile.Load(path, c.Connectors...)
+	var outline served.Outline
+	if err == nil {
+		outline, err = file.Outline()
+	} else if text, _ := os.ReadFile(path); hasEvents.Match(text) && !hasSteps.Match(text) { // err tells if it cannot be read
+		e.job, e.mistake, e.groups = nil, nil, true
+		return
+	}
+	e.groups = false
+	switch e.mistake = err; {
+	case err == nil:
+		e.job = &job{outline, path, file}
+		c.Log.Info("loaded", "job", outline.Name, "file", path)
+		for _, name := range file.Unset() {
+			c.Log.Warn("the job needs an environment variable that is not set", "job", outline.Name, "variable", name)
+		}
+	case before != nil && before.Error() == err.Error():
+	case e.job != nil:
+		c.Log.Error("the job stays as it was, since its file has mistakes", "job", e.job.Name, "error", err)
+	default:
+		c.Log.Error("a file is left out, since it has mistakes", "error", err)
+	}
+}
+
+// shelve leaves a name with the file that has it already.
+func (c *catalog) shelve() {
+	old := c.shelf.Load()
+	next := &shelf{jobs: map[string]*job{}, mistakes: map[string]string{}}
+	incumbent := func(path string) bool {
+		j := c.entries[path].job
+		return j != nil && old.jobs[j.Name] != nil && old.jobs[j.Name].path == path
+	}
+	paths := slices.Sorted(maps.Keys(c.entries))
+	for _, path := range slices.Concat(slices.DeleteFunc(slices.Clone(paths), func(p string) bool { return !incumbent(p) }), slices.DeleteFunc(paths, incumbent)) {
+		e := c.entries[path]
+		mistake := e.mistake
+		switch {
+		case e.groups:
+			next.groups = append(next.groups, path)
+		case e.job == nil:
+		case next.jobs[e.job.Name] == nil:
+			next.jobs[e.job.Name], next.groups = e.job, append(next.groups, e.job.Groups...)
+		default:
+			twice := fmt.Errorf("%s: %s has the job %s already; rename one of them", path, next.jobs[e.job.Name].path, e.job.Name)
+			if mistake = errors.Join(mistake, twice); old.mistakes[path] != mistake.Error() {
+				c.Log.Error("a file is left out", "error", twice)
+			}
+		}
+		if mistake != nil {
+			next.mistakes[path] = core.Redact(mistake.Error())
+		}
+	}
+	for i, path := range next.groups {
+		next.groups[i] = filepath.Clean(path)
+	}
+	next.groups = slices.Compact(slices.Sorted(slices.Values(next.groups)))
+	c.shelf.Store(next)
+}
+
+func (c *catalog) awaitTriggers(ctx context.Context) { c.triggers.await(ctx) }

@@ -1,0 +1,74 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// keepHouse starts the chores, each by itself, so that a slow receiver holds up no other.
+func (s *server) keepHouse(ctx context.Context, work *sync.WaitGroup) {
+	chore := func(interval time.Duration, do func()) { work.Go(func() { every(ctx, interval, do) }) }
+	chore(time.Second/2, func() { s.Engine.Deliver(ctx) })
+	owed := map[string]time.Time{}
+	chore(time.Second, func() { owed = s.announce(ctx, owed) })
+	chore(ledger.Silence/4, func() {
+		var names []string
+		for _, j := range s.catalog.all() {
+			names = append(names, j.Name)
+		}
+		s.trouble(ctx, "the ledger cannot be written", s.store.Serve(ctx, names))
+	})
+	if s.Retain > 0 {
+		chore(min(max(s.Retain/10, time.Second), time.Hour), func() { s.prune(ctx) })
+	}
+}
+
+// announce calls the finally tasks that runs still owe. Next has the time from which each may be tried again, and it returns the new times.
+func (s *server) announce(ctx context.Context, next map[string]time.Time) map[string]time.Time {
+	const longest = 5 * time.Minute
+	left := map[string]time.Time{}
+	for _, j := range s.catalog.all() {
+		runs, err := s.store.Unannounced(ctx, j.Name)
+		s.trouble(ctx, "the outbox cannot be read", err)
+		for _, run := range runs {
+			if left[run.ID] = next[run.ID]; time.Now().Before(next[run.ID]) || run.Status.Live() || !s.owns(run) || ctx.Err() != nil {
+				continue
+			}
+			// The runner has those that can go on.
+			if run.Status.Ended() || run.Status == ledger.Failed || run.Status == ledger.Stopped {
+				s.runner.carryOn(ctx, j, run)
+			}
+			left[run.ID] = time.Now().Add(min(time.Since(run.Ended)/4, longest))
+		}
+	}
+	return left
+}
+
+// owns reports whether a run's paths mean here what they meant when it began.
+func (s *server) owns(run ledger.Run) bool {
+	return (run.Trigger != "" || run.WorkDir == s.workDir) && !run.HasMaskedParams()
+}
+
+func (s *server) prune(ctx context.Context) {
+	n, err := s.Engine.Prune(ctx, s.Retain, &tranche.ForgetOptions{JobOf: s.jobOf})
+	if s.trouble(ctx, "old runs cannot be pruned", err); n > 0 {
+		s.Log.Info("pruned", "runs", n)
+	}
+}
+
+// jobOf returns a run's job for clearing up after it.
+func (s *server) jobOf(run tranche.Report) (tranche.Job, error) {
+	j, err := s.catalog.job(run.Job)
+	if err != nil {
+		return tranche.Job{}, err
+	}
+	if run.Trigger == "" && run.Dir != s.workDir {
+		return tranche.Job{}, refusal{conflict, fmt.Errorf("run %s was started in the folder %s; go on with it there, with the command line", run.ID, run.Dir)}
+	}
+	return j.forRun(run.ID, run.Trigger, run.Params)
+}

@@ -1,0 +1,86 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/flow"
+	"github.com/tranche/tranche/internal/served"
+)
+
+// byAPI is the trigger of a run that the API has launched.
+const byAPI = "api"
+
+// launch queues the run that a request asks for. The launch's own parameters are trusted, and the request's are not.
+func (s *server) launch(ctx context.Context, name string, l tranche.Launch, request served.Request) (tranche.Report, error) {
+	j, err := s.catalog.job(name)
+	if err != nil {
+		return tranche.Report{}, err
+	}
+	if request.Resume != "" {
+		run, err := s.Engine.Status(ctx, request.Resume)
+		if err == nil && run.Job != name {
+			err = flow.Invalid(fmt.Errorf("run %s belongs to the job %s, not to %s", run.ID, run.Job, name))
+		}
+		if err != nil {
+			return tranche.Report{}, err
+		}
+		return s.resume(ctx, run)
+	}
+	job, params, err := j.file.GuardedJob(l.Params, request.Params, request.ID)
+	if err != nil {
+		return tranche.Report{}, flow.Invalid(err)
+	}
+	if !s.runner.admit(name) {
+		return tranche.Report{}, fmt.Errorf("%w: it has %d runs; try again later", served.ErrFull, s.MostQueued)
+	}
+	l.ID, l.Params = request.ID, params
+	report, err := s.Engine.Launch(ctx, job, l)
+	if err == nil && !report.Unchanged {
+		s.Log.Info("launched", "run", report.ID, "job", name, "by", l.Trigger)
+		s.runner.wake(name)
+	}
+	return report, err
+}
+
+// resume queues a run that is not on its way already.
+func (s *server) resume(ctx context.Context, run tranche.Report) (tranche.Report, error) {
+	if run.Status == tranche.Queued || run.Status == tranche.Running || run.Status == tranche.Completed {
+		return run, nil
+	}
+	report, err := s.requeue(run, func(job tranche.Job, opts *tranche.RunOptions) (tranche.Report, error) {
+		return s.Engine.Resume(ctx, job, run.ID, opts)
+	})
+	if errors.Is(err, tranche.ErrHeld) {
+		return s.Engine.Status(ctx, run.ID)
+	}
+	return report, err
+}
+
+// requeue calls ask with a run's job, and with options that leave the work to the runner.
+func (s *server) requeue(run tranche.Report, ask func(tranche.Job, *tranche.RunOptions) (tranche.Report, error)) (tranche.Report, error) {
+	job, err := s.jobOf(run)
+	if err != nil {
+		return tranche.Report{}, flow.Invalid(err)
+	}
+	defer s.runner.wake(run.Job)
+	return ask(job, &tranche.RunOptions{Later: true})
+}
+
+// forRun builds the job for a run that is recorded. What came from outside is checked again, since the file may have changed.
+func (j *job) forRun(id, trigger string, params map[string]string) (tranche.Job, error) {
+	var foreign map[string]string
+	if trigger == byAPI || trigger == "nats" {
+		foreign = maps.Clone(params)
+		for _, t := range j.Triggers {
+			maps.DeleteFunc(foreign, func(name, value string) bool { own, has := t.Params[name]; return has && own == value })
+		}
+	} else {
+		id = ""
+	}
+	job, _, err := j.file.GuardedJob(params, foreign, id)
+	return job, err
+}

@@ -1,0 +1,69 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/internal/served"
+)
+
+const (
+	malformed = http.StatusBadRequest
+	notFound  = http.StatusNotFound
+	conflict  = http.StatusConflict
+)
+
+// refusal is an error that says its own status.
+type refusal struct {
+	status int
+	error
+}
+
+func (r refusal) Unwrap() error { return r.error }
+
+// problemOf turns an error into the answer that it calls for.
+func (s *server) problemOf(ctx context.Context, err error) error {
+	status := http.StatusInternalServerError
+	own, isOwn := errors.AsType[refusal](err)
+	switch {
+	case err == nil:
+		return nil
+	case isOwn:
+		status = own.status
+	case errors.Is(err, tranche.ErrNoRun), errors.Is(err, tranche.ErrNoBatch):
+		status = notFound
+	case errors.Is(err, tranche.ErrTaken), errors.Is(err, tranche.ErrHeld):
+		status = conflict
+	case errors.Is(err, tranche.ErrInvalid):
+		status = http.StatusUnprocessableEntity
+	case errors.Is(err, served.ErrFull):
+		status = http.StatusTooManyRequests
+	default:
+		s.trouble(ctx, "a request has failed", err)
+	}
+	problem := huma.NewError(status, core.Redact(err.Error()))
+	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+		return huma.ErrorWithHeaders(problem, http.Header{"Retry-After": {"1"}})
+	}
+	return problem
+}
+
+// inState makes a refusal that is about where a run or a batch stands a conflict.
+func inState(err error) error {
+	if errors.Is(err, tranche.ErrInvalid) && !errors.As(err, new(refusal)) {
+		return refusal{conflict, err}
+	}
+	return err
+}
+
+func writeProblem(w http.ResponseWriter, status int, detail string) {
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(huma.NewError(status, detail)) // the client has gone
+}

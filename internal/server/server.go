@@ -1,0 +1,123 @@
+// Package server is the command serve: it keeps a folder's jobs at work, and answers the API and the console.
+//
+// All that it has acknowledged is in the ledger. The API and the triggers only queue runs there,
+// and the runner takes up whatever it finds due, so a restart or a second server needs no more than that.
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/jobfile"
+)
+
+// Config is how a server is set up.
+type Config struct {
+	Dir        string
+	Connectors []jobfile.Connector
+	Ledger     *tranche.Ledger
+	Engine     *tranche.Engine
+	Log        *slog.Logger
+	Version    string
+
+	// Token is empty only on loopback. Hosts are the names that it may be called by, besides its own.
+	Token string
+	Hosts []string
+	// Notify has the addresses under which the API may open batches with a notice.
+	Notify []string
+
+	// Retain is how long an ended run is kept, or 0 for ever.
+	Retain time.Duration
+	// MostQueued and MostActive are for each job.
+	MostQueued, MostActive, Workers int
+}
+
+// The limits of a client.
+const (
+	mostConnections = 1024
+	headerTime      = 10 * time.Second
+	// transferTime is for a request's body, and for each write of a reply.
+	transferTime = 30 * time.Second
+)
+
+type server struct {
+	Config
+	store   *ledger.Store
+	workDir string
+	catalog *catalog
+	runner  *runner
+	metrics *metrics
+	// life ends when the server begins to stop.
+	life context.Context
+}
+
+// Serve returns once ctx has ended, and the runs under way are back in the queue.
+func Serve(ctx context.Context, c Config, listener net.Listener) error {
+	workDir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	s := &server{Config: c, store: ledger.StoreOf(c.Ledger), workDir: workDir, life: ctx}
+	s.catalog, s.runner = newCatalog(s), newRunner(s)
+	s.metrics = newMetrics(s)
+	if err := s.catalog.open(ctx); err != nil {
+		return err
+	}
+	var work sync.WaitGroup
+	work.Go(func() { s.catalog.keep(ctx) })
+	work.Go(func() { s.runner.keep(ctx) })
+	s.keepHouse(ctx, &work)
+
+	// Whoever finds the API up may publish a message at once.
+	s.catalog.awaitTriggers(ctx)
+	web := &http.Server{
+		Handler: s.handler(listener.Addr()), ReadHeaderTimeout: headerTime, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(c.Log.Handler(), slog.LevelWarn),
+	}
+	go func() { stop(web.Serve(netutil.LimitListener(listener, mostConnections))) }()
+	c.Log.Info("listening", "url", "http://"+listener.Addr().String(), "jobs", len(s.catalog.all()))
+
+	<-ctx.Done()
+	const lastReplies = 5 * time.Second
+	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastReplies)
+	defer cancel()
+	if web.Shutdown(closing) != nil {
+		_ = web.Close() // it only cuts off those that are left
+	}
+	work.Wait()
+	c.Log.Info("stopped")
+	if broken, ok := errors.AsType[*net.OpError](context.Cause(ctx)); ok {
+		return broken
+	}
+	return nil
+}
+
+// every calls do at once, and then after each interval, until ctx ends.
+func every(ctx context.Context, interval time.Duration, do func()) {
+	for ctx.Err() == nil {
+		do()
+		select {
+		case <-time.After(interval):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// trouble logs an error that the next round may get past.
+func (s *server) trouble(ctx context.Context, what string, err error) {
+	if err != nil && ctx.Err() == nil {
+		s.Log.Error(what, "error", err)
+	}
+}

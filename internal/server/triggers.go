@@ -1,0 +1,108 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/core"
+	"github.com/tranche/tranche/internal/served"
+	"github.com/tranche/tranche/internal/trigger"
+)
+
+// triggers keeps at work those that the jobs have now.
+type triggers struct {
+	*server
+	all sync.WaitGroup
+
+	mu      sync.Mutex
+	running map[string]*running
+}
+
+type running struct {
+	stop context.CancelFunc
+	// trouble is nil while it is at work.
+	trouble error
+}
+
+var errStarting = errors.New("it is starting")
+
+func keyOf(job string, t served.Trigger) string { return job + "\n" + t.Text }
+
+// follow leaves alone a trigger that has not changed, so that a reload loses it no message.
+func (t *triggers) follow(ctx context.Context, jobs []*job) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	next := map[string]*running{}
+	for _, j := range jobs {
+		for _, spec := range j.Triggers {
+			key := keyOf(j.Name, spec)
+			if next[key] == nil {
+				if next[key] = t.running[key]; next[key] == nil {
+					next[key] = t.start(ctx, j, spec)
+				}
+			}
+		}
+	}
+	for key, r := range t.running {
+		if next[key] == nil {
+			r.stop()
+		}
+	}
+	t.running = next
+}
+
+func (t *triggers) start(ctx context.Context, first *job, spec served.Trigger) *running {
+	r := &running{trouble: errStarting}
+	ctx, r.stop = context.WithCancel(ctx)
+	host := trigger.Host{
+		Job: first.Name, Engine: t.Engine, Store: t.store, Log: t.Log, Ended: t.runner.ended,
+		Outline: func() served.Outline {
+			if now, err := t.catalog.job(first.Name); err == nil {
+				return now.Outline
+			}
+			return first.Outline
+		},
+		Launch: func(ctx context.Context, l tranche.Launch, request served.Request) (tranche.Report, error) {
+			return t.launch(ctx, first.Name, l, request)
+		},
+		Health: func(err error) {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			r.trouble = err
+		},
+	}
+	t.all.Go(func() { trigger.Run(ctx, host, spec) })
+	return r
+}
+
+// troubleOf says why a trigger is not at work, or returns "".
+func (t *triggers) troubleOf(job string, spec served.Trigger) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if r := t.running[keyOf(job, spec)]; r != nil && r.trouble != nil {
+		return core.Redact(r.trouble.Error())
+	}
+	return ""
+}
+
+// await returns once each trigger is at work or has failed, or after a few seconds.
+func (t *triggers) await(ctx context.Context) {
+	const patience = 3 * time.Second
+	ctx, done := context.WithTimeout(ctx, patience)
+	defer done()
+	every(ctx, 5*time.Millisecond, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		for _, r := range t.running {
+			if errors.Is(r.trouble, errStarting) {
+				return
+			}
+		}
+		done()
+	})
+}
+
+func (t *triggers) wait() { t.all.Wait() }
