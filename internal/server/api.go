@@ -114,20 +114,20 @@ type page[T any] struct {
 	Body []T    `nullable:"false"`
 }
 
-// paging is the part of a request that asks for a page.
-type paging struct {
+// Paging is the part of a request that asks for a page.
+type Paging struct {
 	Limit int    `query:"limit" default:"50" minimum:"1" maximum:"1000"`
 	After string `query:"after" doc:"The id of the last item of the page before."`
 	url   url.URL
 }
 
-func (p *paging) Resolve(ctx huma.Context) []error {
+func (p *Paging) Resolve(ctx huma.Context) []error {
 	p.url = ctx.URL()
 	return nil
 }
 
 // pageOf takes up to one item more than the limit, which shows that there is a next page.
-func pageOf[T any](p paging, items []T, id func(T) string) *page[T] {
+func pageOf[T any](p Paging, items []T, id func(T) string) *page[T] {
 	out := &page[T]{Body: append([]T{}, items[:min(len(items), p.Limit)]...)}
 	if len(items) > p.Limit {
 		query := p.url.Query()
@@ -137,13 +137,13 @@ func pageOf[T any](p paging, items []T, id func(T) string) *page[T] {
 	return out
 }
 
-// sent is the part of a request that has a body. It is parsed here, since package huma would turn its numbers into floats.
-type sent struct {
+// Sent is the part of a request that has a body. It is parsed here, since package huma would turn its numbers into floats.
+type Sent struct {
 	RawBody []byte `contentType:"application/json"`
 }
 
 // Resolve lifts the body's deadline, which would also end a request that then waits.
-func (*sent) Resolve(ctx huma.Context) []error {
+func (*Sent) Resolve(ctx huma.Context) []error {
 	_ = ctx.SetReadDeadline(time.Time{}) // a connection that has ended needs none
 	return nil
 }

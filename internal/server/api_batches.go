@@ -38,26 +38,26 @@ func (a *api) batchRoutes() {
 	responses := a.huma.OpenAPI().Paths["/v1/batches"].Post.Responses
 	responses["201"] = responses["200"]
 	delete(responses, "200")
-	route(a, "GET /v1/batches", "List batches", nil, func(ctx context.Context, in *struct{ paging }) (*page[tranche.BatchStatus], error) {
+	route(a, "GET /v1/batches", "List batches", nil, func(ctx context.Context, in *struct{ Paging }) (*page[tranche.BatchStatus], error) {
 		batches, err := a.Engine.Batches(ctx, in.After, in.Limit+1)
-		return pageOf(in.paging, batches, func(b tranche.BatchStatus) string { return b.ID }), err
+		return pageOf(in.Paging, batches, func(b tranche.BatchStatus) string { return b.ID }), err
 	})
 	route(a, "GET /v1/batches/{id}", "Get a batch", nil, a.getBatch)
 	route(a, "POST /v1/batches/{id}/members", "Add to a batch", &takes{schemaOf[[]string](a), true, longestList}, a.addMembers)
-	route(a, "POST /v1/batches/{id}/seal", "Seal a batch", nil, func(ctx context.Context, in *ofID) (*reply[tranche.BatchStatus], error) {
+	route(a, "POST /v1/batches/{id}/seal", "Seal a batch", nil, func(ctx context.Context, in *OfID) (*reply[tranche.BatchStatus], error) {
 		return replyWith(a.Engine.Batch(in.ID).Seal(context.WithoutCancel(ctx)))
 	})
 	route(a, "GET /v1/batches/{id}/signals", "List a batch's signals", nil, func(ctx context.Context, in *struct {
-		ofID
-		paging
+		OfID
+		Paging
 	},
 	) (*page[tranche.Signal], error) {
-		signals, err := firstOf(in.paging, a.Engine.Batch(in.ID).Signals(ctx, in.After))
-		return pageOf(in.paging, signals, func(s tranche.Signal) string { return s.Key }), err
+		signals, err := firstOf(in.Paging, a.Engine.Batch(in.ID).Signals(ctx, in.After))
+		return pageOf(in.Paging, signals, func(s tranche.Signal) string { return s.Key }), err
 	})
 }
 
-func (a *api) openBatch(ctx context.Context, in *struct{ sent }) (*opened, error) {
+func (a *api) openBatch(ctx context.Context, in *struct{ Sent }) (*opened, error) {
 	var t terms
 	if err := json.Unmarshal(in.RawBody, &t, json.RejectUnknownMembers(true)); err != nil {
 		return nil, refusal{malformed, fmt.Errorf(`%w; a batch is opened with {"id": "…", "expect": 3, "deadline": "72h", "notify": "URL"}`, err)}
@@ -93,7 +93,7 @@ func batchState(err error) error {
 }
 
 func (a *api) getBatch(ctx context.Context, in *struct {
-	ofID
+	OfID
 	Wait bool `query:"wait" doc:"Answers once the batch has ended."`
 },
 ) (*reply[tranche.BatchStatus], error) {
@@ -110,8 +110,8 @@ func (a *api) getBatch(ctx context.Context, in *struct {
 }
 
 func (a *api) addMembers(ctx context.Context, in *struct {
-	ofID
-	sent
+	OfID
+	Sent
 },
 ) (*reply[tranche.BatchStatus], error) {
 	v, err := jsonl.ParseValue(string(in.RawBody))

@@ -20,7 +20,8 @@ import (
 // mostEdits is the most bytes that a redrive's body may have, and fullPage those after which a page of failures ends early.
 const mostEdits, fullPage = 16 << 20, 8 << 20
 
-type ofCause struct {
+// OfCause is the part of a request that selects failures.
+type OfCause struct {
 	Like string `query:"like" doc:"The id of a failure. Only those with its cause are selected."`
 }
 
@@ -35,7 +36,7 @@ func (a *api) failureRoutes() {
 	route(a, "GET /v1/runs/{id}/failures", "List a run's failures", nil, a.listFailures)
 	route(a, "GET /v1/runs/{id}/failures/download", "Download a run's failures", nil, a.downloadFailures)
 	route(a, "GET /v1/runs/{id}/causes", "List a run's causes of failure", nil, func(ctx context.Context, in *struct {
-		ofID
+		OfID
 		Limit int `query:"limit" default:"50" minimum:"1" maximum:"1000"`
 	},
 	) (*reply[[]tranche.Cause], error) {
@@ -45,9 +46,9 @@ func (a *api) failureRoutes() {
 }
 
 func (a *api) listFailures(ctx context.Context, in *struct {
-	ofID
-	ofCause
-	paging
+	OfID
+	OfCause
+	Paging
 },
 ) (*page[tranche.Failure], error) {
 	var some []tranche.Failure
@@ -64,12 +65,12 @@ func (a *api) listFailures(ctx context.Context, in *struct {
 			size += len(f.Record.String())
 		}
 	}
-	return pageOf(in.paging, some, func(f tranche.Failure) string { return f.ID }), nil
+	return pageOf(in.Paging, some, func(f tranche.Failure) string { return f.ID }), nil
 }
 
 func (a *api) downloadFailures(ctx context.Context, in *struct {
-	ofID
-	ofCause
+	OfID
+	OfCause
 	Format string `query:"format" enum:"jsonl,csv" default:"jsonl"`
 },
 ) (*huma.StreamResponse, error) {
@@ -90,9 +91,9 @@ func (a *api) downloadFailures(ctx context.Context, in *struct {
 }
 
 func (a *api) redrive(ctx context.Context, in *struct {
-	ofID
-	waiting
-	sent
+	OfID
+	Waiting
+	Sent
 },
 ) (*queued, error) {
 	var edits iter.Seq2[tranche.Failure, error]

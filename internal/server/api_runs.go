@@ -15,11 +15,13 @@ import (
 	"github.com/tranche/tranche/internal/served"
 )
 
-type ofID struct {
+// OfID is the part of a request that names a run or a batch. Package huma sees only exported parts.
+type OfID struct {
 	ID string `path:"id"`
 }
 
-type waiting struct {
+// Waiting is the part of a request that may ask to wait for the run.
+type Waiting struct {
 	Wait bool `query:"wait" doc:"Answers 200 once the run has completed, failed, or been stopped or abandoned."`
 }
 
@@ -34,8 +36,8 @@ func (a *api) runRoutes() {
 	queues(a, "POST /v1/jobs/{job}/runs", "Launch a run", &takes{schemaOf[served.Request](a), false, served.LongestRequest}, a.launchRun)
 	route(a, "GET /v1/runs", "List runs", nil, a.listRuns)
 	route(a, "GET /v1/runs/{id}", "Get a run", nil, func(ctx context.Context, in *struct {
-		ofID
-		waiting
+		OfID
+		Waiting
 	},
 	) (*reply[tranche.Report], error) {
 		run, err := a.Engine.Status(ctx, in.ID)
@@ -44,12 +46,12 @@ func (a *api) runRoutes() {
 		}
 		return replyWith(run, err)
 	})
-	route(a, "POST /v1/runs/{id}/stop", "Stop a run", nil, func(ctx context.Context, in *ofID) (*reply[tranche.Report], error) {
+	route(a, "POST /v1/runs/{id}/stop", "Stop a run", nil, func(ctx context.Context, in *OfID) (*reply[tranche.Report], error) {
 		return replyWith(a.Engine.Stop(ctx, in.ID))
 	})
 	queues(a, "POST /v1/runs/{id}/resume", "Resume a run", nil, func(ctx context.Context, in *struct {
-		ofID
-		waiting
+		OfID
+		Waiting
 	},
 	) (*queued, error) {
 		return a.again(ctx, in.ID, in.Wait, func(run tranche.Report) (tranche.Report, error) { return a.resume(ctx, run) })
@@ -68,8 +70,8 @@ func queues[I any](a *api, pattern, summary string, body *takes, handle func(con
 func (a *api) launchRun(ctx context.Context, in *struct {
 	Job string `path:"job"`
 	Key string `header:"Idempotency-Key" doc:"Makes a repeat of the request find the same run."`
-	waiting
-	sent
+	Waiting
+	Sent
 },
 ) (*queued, error) {
 	request, err := served.ParseRequest(in.RawBody)
@@ -151,14 +153,14 @@ func (a *api) awaitRun(ctx context.Context, run tranche.Report) (tranche.Report,
 func (a *api) listRuns(ctx context.Context, in *struct {
 	Job    string `query:"job"`
 	Status string `query:"status" enum:"queued,running,waiting,stopped,interrupted,failed,completed,abandoned"`
-	paging
+	Paging
 },
 ) (*page[tranche.Report], error) {
 	runs, err := a.Engine.Runs(ctx, tranche.RunQuery{Job: in.Job, Status: tranche.Status(in.Status), Before: in.After, Limit: in.Limit + 1})
-	return pageOf(in.paging, runs, func(r tranche.Report) string { return r.ID }), err
+	return pageOf(in.Paging, runs, func(r tranche.Report) string { return r.ID }), err
 }
 
-func (a *api) abandonRun(ctx context.Context, in *ofID) (*reply[tranche.Report], error) {
+func (a *api) abandonRun(ctx context.Context, in *OfID) (*reply[tranche.Report], error) {
 	run, err := a.Engine.Status(ctx, in.ID)
 	if err != nil {
 		return nil, err

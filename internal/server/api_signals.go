@@ -29,8 +29,8 @@ func (a *api) signalRoutes() {
 }
 
 func (a *api) signal(ctx context.Context, in *struct {
-	ofID
-	sent
+	OfID
+	Sent
 },
 ) (*reply[tranche.Signalled], error) {
 	v, err := jsonl.ParseValue(string(in.RawBody))
@@ -74,7 +74,7 @@ func signalOf(given *record.Record) (s tranche.Signal, _ error) {
 }
 
 // firstOf returns the first items, up to one past a page's limit.
-func firstOf[T any](p paging, items iter.Seq2[T, error]) (some []T, _ error) {
+func firstOf[T any](p Paging, items iter.Seq2[T, error]) (some []T, _ error) {
 	for item, err := range items {
 		if some = append(some, item); err != nil || len(some) > p.Limit {
 			return some, err
@@ -84,10 +84,10 @@ func firstOf[T any](p paging, items iter.Seq2[T, error]) (some []T, _ error) {
 }
 
 func (a *api) missing(ctx context.Context, in *struct {
-	ofID
-	paging
+	OfID
+	Paging
 },
 ) (*page[string], error) {
-	keys, err := firstOf(in.paging, a.Engine.Missing(ctx, in.ID, in.After))
-	return pageOf(in.paging, keys, func(key string) string { return key }), err
+	keys, err := firstOf(in.Paging, a.Engine.Missing(ctx, in.ID, in.After))
+	return pageOf(in.Paging, keys, func(key string) string { return key }), err
 }
