@@ -25,6 +25,8 @@ var (
 	ErrNoBatch = ledger.ErrNoBatch
 	// ErrTaken means that a launch names a run of another job, or with other parameters. It is also [ErrInvalid].
 	ErrTaken = flow.ErrTaken
+	// ErrFull means that a job has as many queued runs as a [Launch] allows.
+	ErrFull = ledger.ErrFull
 	// ErrHeld means that another live process holds the run.
 	ErrHeld = ledger.ErrHeld
 	// ErrNoRun means that the ledger has no run with that id.

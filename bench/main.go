@@ -30,6 +30,7 @@ var workloads = map[string]workload{
 	"pace":     paces,
 	"flow":     flows,
 	"await":    awaiting,
+	"serve":    serving,
 }
 
 type workload func(ctx context.Context, b *bench, pairs int) error

@@ -2,6 +2,8 @@
 // last BikeRegistered event has been handled. Kill it at any moment, and run it again.
 //
 //	go run ./examples/bikes [-shipment NAME] [-bikes N] [-parallel N]
+//
+// With -nats, a job file under tranche serve does the same over NATS. That needs tranche on the PATH.
 package main
 
 import (
@@ -36,8 +38,13 @@ func main() {
 	flag.StringVar(&s.name, "shipment", "shipment-1", "the shipment's name")
 	flag.IntVar(&s.bikes, "bikes", 100, "how many bikes it has")
 	flag.IntVar(&s.parallel, "parallel", 4, "how many commands are under way at once")
+	overNATS := flag.Bool("nats", false, "use NATS and tranche serve")
 	flag.Parse()
-	if err := run(context.Background(), ".tranche", s, os.Stdout); err != nil {
+	way := run
+	if *overNATS {
+		way = runOverNATS
+	}
+	if err := way(context.Background(), ".tranche", s, os.Stdout); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -67,7 +74,13 @@ func run(ctx context.Context, dir string, s shipment, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: events.Headers(nil).Handler(registry(store)), ReadHeaderTimeout: time.Minute}
+	commands := http.NewServeMux()
+	commands.HandleFunc("PUT /bikes/{id}", func(w http.ResponseWriter, r *http.Request) {
+		if err := registerBike(r.Context(), store, r.PathValue("id")); err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		}
+	})
+	server := &http.Server{Handler: events.Headers(nil).Handler(commands), ReadHeaderTimeout: time.Minute}
 	defer func() { _ = server.Close() }()
 	go func() { _ = server.Serve(listener) }() // it ends with Close
 

@@ -1,9 +1,11 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -24,7 +26,12 @@ type Launch struct {
 	Key       string
 	Trigger   string
 	Scheduled time.Time
+	// Most, unless it is 0, is how many launched runs the job may have.
+	Most int
 }
+
+// ErrFull means that a job has as many launched runs as it may.
+var ErrFull = errors.New("the job's queue is full")
 
 // Launch records a queued run, or finds the one that the request means. It reports whether it has made one.
 func (s *Store) Launch(ctx context.Context, def Definition, l Launch) (_ Run, made bool, err error) {
@@ -53,7 +60,7 @@ func (s *Store) Launch(ctx context.Context, def Definition, l Launch) (_ Run, ma
 				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'launched', 0, $9, 0, '', 0, '', 0, $10, $11, $12) ON CONFLICT (id) DO NOTHING RETURNING seq`,
 				def.Job, sum, id, nonce, params, def.Version, def.JobFile, def.WorkDir, s.now(ctx), asText(l.Key), l.Trigger, millisOf(l.Scheduled))
 			if len(seq) > 0 {
-				err = listSteps(ctx, tx, seq[0], def.Steps)
+				err = cmp.Or(listSteps(ctx, tx, seq[0], def.Steps), checkRoom(ctx, tx, def.Job, l.Most))
 			}
 			if err != nil {
 				return err
@@ -70,12 +77,28 @@ func (s *Store) Launch(ctx context.Context, def Definition, l Launch) (_ Run, ma
 	return s.present(ctx, found)[0], found[0].Nonce == nonce, nil
 }
 
+func checkRoom(ctx context.Context, tx *sql.Tx, job string, most int) error {
+	if most == 0 {
+		return nil
+	}
+	n, err := countLaunched(ctx, tx, job)
+	if n > most {
+		return fmt.Errorf("%w, with %d runs; try again later", ErrFull, most)
+	}
+	return err
+}
+
+func countLaunched(ctx context.Context, tx *sql.Tx, job string) (n int, err error) {
+	err = tx.QueryRowContext(ctx, `SELECT count(*) FROM tranche_runs WHERE job = $1 AND status = 'launched'`, job).Scan(&n)
+	return n, err
+}
+
 // Requeue leaves a run, as it was seen, for some process to take up. It returns [ErrChanged] if it is no longer so.
 func (s *Store) Requeue(ctx context.Context, seen Run, redrive *Redrive) error {
 	if seen.Held() {
 		return held(seen)
 	}
-	err := s.write(ctx, "requeue", func(tx *sql.Tx) error {
+	return s.write(ctx, "requeue", func(tx *sql.Tx) error {
 		err := changeOne(ctx, tx, ErrChanged, `UPDATE tranche_runs SET epoch = epoch + 1, status = 'launched', error = '', ended = 0, stop_asked = FALSE, deaths = 0
 			WHERE seq = $1 AND epoch = $2 AND heartbeat = $3 AND status = $4`, seen.Seq, seen.Epoch, seen.Owner.heartbeat, seen.stored)
 		if err != nil || redrive == nil {
@@ -83,7 +106,6 @@ func (s *Store) Requeue(ctx context.Context, seen Run, redrive *Redrive) error {
 		}
 		return redrive.begin(ctx, tx, seen)
 	})
-	return err
 }
 
 // Due returns, oldest first and without their steps, some of a job's runs that can go on without anybody's say: those that are
@@ -120,7 +142,8 @@ func (s *Store) Due(ctx context.Context, job, dir string, limit int) (due []Run,
 // Launched counts a job's runs that no process has taken up yet.
 func (s *Store) Launched(ctx context.Context, job string) (n int, err error) {
 	err = s.read(ctx, func(tx *sql.Tx) error {
-		return tx.QueryRowContext(ctx, `SELECT count(*) FROM tranche_runs WHERE job = $1 AND status = 'launched'`, job).Scan(&n)
+		n, err = countLaunched(ctx, tx, job)
+		return err
 	})
 	return n, err
 }

@@ -176,7 +176,7 @@ func (s *Store) transact(ctx context.Context, opts *sql.TxOptions, do func(*sql.
 
 func (s *Store) explain(err error) error {
 	switch {
-	case err == nil, errors.Is(err, ErrLost), errors.Is(err, ErrChanged), errors.As(err, new(Refusal)):
+	case err == nil, errors.Is(err, ErrLost), errors.Is(err, ErrChanged), errors.Is(err, ErrFull), errors.As(err, new(Refusal)):
 		return err
 	case s.dialect.Locked(err):
 		return fmt.Errorf("another process keeps the ledger locked; if it is paused, let it go on or kill it: %w", err)

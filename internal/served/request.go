@@ -13,9 +13,6 @@ import (
 // LongestRequest is the most bytes that a launch message may have.
 const LongestRequest = 64 << 10
 
-// ErrFull means that a job has as many queued runs as it may.
-var ErrFull = errors.New("the job's queue is full")
-
 // Request is a launch message.
 type Request struct {
 	ID     string            `json:"id,omitempty" doc:"The run's id. If a run has it already, that one is meant."`

@@ -34,13 +34,15 @@ func (s *server) launch(ctx context.Context, name string, l tranche.Launch, requ
 	if err != nil {
 		return tranche.Report{}, flow.Invalid(err)
 	}
-	if !s.runner.admit(name) {
-		return tranche.Report{}, fmt.Errorf("%w: it has %d runs; try again later", served.ErrFull, s.MostQueued)
+	// Counting a long queue takes longer than a launch, so it is done only near the limit.
+	if launched, _ := s.runner.load(name); launched+mostConnections >= s.MostQueued {
+		l.MostQueued = s.MostQueued
 	}
 	l.ID, l.Params = request.ID, params
 	report, err := s.Engine.Launch(ctx, job, l)
 	if err == nil && !report.Unchanged {
 		s.Log.Info("launched", "run", report.ID, "job", name, "by", l.Trigger)
+		s.runner.with(name, func(q *queue) { q.launched++ })
 		s.runner.wake(name)
 	}
 	return report, err

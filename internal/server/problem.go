@@ -10,7 +10,6 @@ import (
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/core"
-	"github.com/tranche/tranche/internal/served"
 )
 
 const (
@@ -42,7 +41,7 @@ func (s *server) problemOf(ctx context.Context, err error) error {
 		status = conflict
 	case errors.Is(err, tranche.ErrInvalid):
 		status = http.StatusUnprocessableEntity
-	case errors.Is(err, served.ErrFull):
+	case errors.Is(err, tranche.ErrFull):
 		status = http.StatusTooManyRequests
 	default:
 		s.trouble(ctx, "a request has failed", err)

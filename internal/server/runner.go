@@ -38,7 +38,7 @@ type queue struct {
 	active map[string]bool
 	// resting has the runs that could not be taken up, with when to try again.
 	resting map[string]time.Time
-	// launched is the count at the last look, with those admitted since.
+	// launched is the count at the last look, with those launched here since.
 	launched int
 	woken    bool
 }
@@ -55,16 +55,6 @@ func (r *runner) with(job string, do func(*queue)) {
 		r.queues[job] = &queue{active: map[string]bool{}, resting: map[string]time.Time{}}
 	}
 	do(r.queues[job])
-}
-
-// admit reports whether a job has room for one more launch.
-func (r *runner) admit(job string) (room bool) {
-	r.with(job, func(q *queue) {
-		if room = q.launched < r.MostQueued; room {
-			q.launched++
-		}
-	})
-	return room
 }
 
 func (r *runner) load(job string) (launched, active int) {
