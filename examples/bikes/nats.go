@@ -85,7 +85,7 @@ func startRegistry(ctx context.Context, conn *nats.Conn, path string, failed fun
 	}
 	store := events.Open(db)
 	if err == nil {
-		_, err = store.Append(ctx, "registry", events.Any, events.Event{Type: "RegistryStarted"})
+		_, err = store.Append(ctx, "registry", events.Any, events.Event{Type: "RegistryStarted"}) // which makes the database
 	}
 	if err == nil {
 		_, err = conn.Subscribe("bikes.register", func(m *nats.Msg) {
