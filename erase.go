@@ -29,6 +29,17 @@ func eraseSource[T any](source Source[T]) engine.Source {
 			return engine.RecordsOf(len(failures), func(i int) (T, error) { return revive(ctx, source, failures[i]) }, fields)
 		},
 	}
+	erased.Binding = bindingOf[T]()
+	if p, ok := source.(Partitioner[T]); ok {
+		erased.Divide = p.Divide
+		erased.OpenPart = func(ctx context.Context, bounds, cursor []byte) (*engine.Reader, error) {
+			reader, err := p.OpenPart(ctx, bounds, cursor)
+			if err != nil {
+				return nil, err
+			}
+			return eraseReader(reader, fields), nil
+		}
+	}
 	if d, ok := source.(Digester); ok {
 		erased.Digest = d.Digest
 	}
@@ -111,12 +122,12 @@ func fieldsOf[T any]() func(T) (*record.Record, error) {
 	return binder.ToRecord
 }
 
-func fieldsOfAny[T any]() func(any) (*record.Record, error) {
-	fields := fieldsOf[T]()
-	return func(v any) (*record.Record, error) {
-		typed, _ := v.(T)
-		return fields(typed)
+func bindingOf[T any]() engine.Binding {
+	binder, err := bind.For[T]()
+	if err != nil {
+		return engine.BindingOf(fieldsOf[T](), func(*record.Record) (none T, _ error) { return none, err })
 	}
+	return engine.BindingOf(binder.ToRecord, binder.FromRecord)
 }
 
 func eraseStager[T any](s Stager[T]) *engine.Stager {
@@ -137,15 +148,12 @@ func eraseTransactor[T any](t Transactor[T]) *engine.Transactor {
 	return &engine.Transactor{
 		Target: func(ctx context.Context) (engine.Store, string, error) {
 			store, name, err := t.Target(ctx)
-			return engine.Store{
-				ID: store,
-				Open: func(ctx context.Context, w engine.Writing) (engine.Session, []byte, error) {
-					return store.Open(ctx, Writing(w))
-				},
-				Forget: func(ctx context.Context, w engine.Writing) error { return store.Forget(ctx, Writing(w)) },
-			}, name, err
+			return eraseStore(store), name, err
 		},
 		Open: func(ctx context.Context, s engine.Session) (engine.Writer, error) {
+			if lanes, ok := s.(laneSession); ok {
+				s = lanes.SharedSession
+			}
 			writer, err := t.Writer(ctx, s)
 			if err != nil {
 				return engine.Writer{}, err
@@ -153,6 +161,29 @@ func eraseTransactor[T any](t Transactor[T]) *engine.Transactor {
 			return eraseWriter(writer), nil
 		},
 	}
+}
+
+func eraseStore(store Store) engine.Store {
+	erased := engine.Store{
+		ID: store,
+		Open: func(ctx context.Context, w engine.Writing) (engine.Session, []byte, error) {
+			return store.Open(ctx, Writing(w))
+		},
+		Forget: func(ctx context.Context, w engine.Writing) error { return store.Forget(ctx, Writing(w)) },
+	}
+	if shared, ok := store.(SharedStore); ok {
+		erased.Connect = func(ctx context.Context) (engine.Session, error) {
+			session, err := shared.Connect(ctx)
+			return laneSession{session}, err
+		}
+	}
+	return erased
+}
+
+type laneSession struct{ SharedSession }
+
+func (s laneSession) Enter(ctx context.Context, w engine.Writing, evict bool) ([]byte, error) {
+	return s.SharedSession.Enter(ctx, Writing(w), evict)
 }
 
 func eraseWriter[T any](w Writer[T]) engine.Writer {

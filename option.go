@@ -15,7 +15,7 @@ type Option struct{ apply func(*engine.Node) }
 
 // nodeOf returns a node that is given values of type T.
 func nodeOf[T any](name string, opts []Option) engine.Node {
-	node := engine.Node{Name: name, Fields: fieldsOfAny[T]()}
+	node := engine.Node{Name: name, Binding: bindingOf[T]()}
 	for _, opt := range opts {
 		opt.apply(&node)
 	}

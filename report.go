@@ -79,6 +79,12 @@ type StepReport struct {
 	Counts
 	// Share is how much of the input lies behind a step that has not completed, or 0 if that is not known.
 	Share float64 `json:"share,omitempty"`
+	// Partitions counts the step's, if it has any, and Finished those that are done.
+	Partitions int `json:"partitions,omitempty"`
+	Finished   int `json:"finished,omitempty"`
+	// Workers names those that a running [Remote] step has heard from lately, and WaitsFor says why its work is waiting, if it is.
+	Workers  []string `json:"workers,omitempty"`
+	WaitsFor string   `json:"waits_for,omitempty"`
 	// Totals is never nil.
 	Totals *record.Record `json:"totals"`
 	// Output is a task's. It is left out of JSON, which is sent to others.
@@ -104,7 +110,13 @@ func stepReportOf(step ledger.Step) StepReport {
 	if step.Status == ledger.Completed {
 		step.Share = 0
 	}
-	return StepReport{step.Name, Status(step.Status), step.Error, Counts(step.Counts), step.Share, step.Totals.Record(), step.Output}
+	if step.Status != ledger.Running {
+		step.Staff = ledger.Staff{}
+	}
+	return StepReport{
+		Name: step.Name, Status: Status(step.Status), Error: step.Error, Counts: Counts(step.Counts), Share: step.Share, Totals: step.Totals.Record(), Output: step.Output,
+		Partitions: step.Partitions, Finished: step.Finished, Workers: step.Staff.Workers, WaitsFor: step.Staff.Problem,
+	}
 }
 
 func reportOf(run ledger.Run) Report {

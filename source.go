@@ -85,3 +85,11 @@ type Reviver[T any] interface {
 	// edited as JSON, so it applies the source's types again.
 	Revive(ctx context.Context, origin Origin, fields *record.Record) (T, error)
 }
+
+// Partitioner is a [Source] that can be divided for [Partitions]. A [Digester] need not be one: it is divided by its cursors.
+type Partitioner[T any] interface {
+	// Divide returns the bounds of at least one part and at most n, which together have each record once, in source order.
+	Divide(ctx context.Context, n int) (bounds [][]byte, err error)
+	// OpenPart is [Source.Open] for one part, perhaps on another machine. Each part has its own [Notes], and none moves a mark.
+	OpenPart(ctx context.Context, bounds, cursor []byte) (Reader[T], error)
+}

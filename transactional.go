@@ -49,3 +49,17 @@ type Session interface {
 	// Close rolls back the open transaction, if any.
 	Close() error
 }
+
+// SharedStore is a [Store] that the workers of a [Remote] step can write chunks to.
+type SharedStore interface {
+	// Connect returns a session that is under no key yet.
+	Connect(ctx context.Context) (SharedSession, error)
+}
+
+// SharedSession writes under keys that others write under too, each of which [Store.Open] has fenced.
+type SharedSession interface {
+	Session
+	// Enter takes the place of Begin. It starts a transaction that keeps all others under w.Key out until it ends, and returns that
+	// key's receipt. It fails unless the key is there and has w.Epoch. If evict is set, it first ends any transaction under the key.
+	Enter(ctx context.Context, w Writing, evict bool) (receipt []byte, err error)
+}

@@ -65,11 +65,20 @@ func (a *app) printReport(ctx context.Context, e *tranche.Engine, r tranche.Repo
 	return err
 }
 
-// stepNotes returns the steps' totals, and the errors that are not the run's own.
+// stepNotes returns the steps' totals, partitions and workers, and the errors that are not the run's own.
 func stepNotes(r tranche.Report) (rows [][]string) {
 	for _, step := range r.Steps {
 		for name, v := range step.Totals.All() {
 			rows = append(rows, []string{"  " + step.Name + "/" + printable(name, ""), printable(v.String(), "")})
+		}
+		if step.Partitions > 0 && step.Status != tranche.Completed {
+			rows = append(rows, []string{"  " + step.Name, fmt.Sprintf("%d of %d partitions are done", step.Finished, step.Partitions)})
+		}
+		if step.Workers != nil {
+			rows = append(rows, []string{"  " + step.Name, "workers: " + printable(strings.Join(step.Workers, ", "), "")})
+		}
+		if step.WaitsFor != "" {
+			rows = append(rows, []string{"  " + step.Name, "waits, because " + printable(step.WaitsFor, "")})
 		}
 		if step.Error != "" && !strings.Contains(r.Error, step.Error) {
 			rows = append(rows, []string{"  " + step.Name, printable(fmt.Sprintf("%.300s", step.Error), "")})

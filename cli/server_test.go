@@ -18,8 +18,8 @@ import (
 	"github.com/tranche/tranche"
 )
 
-// served is tranche serve as a real process, for the jobs in the folder jobs.
-type served struct {
+// serving is tranche serve as a real process, for the jobs in the folder jobs.
+type serving struct {
 	*folder
 	cmd    *exec.Cmd
 	url    string
@@ -40,8 +40,8 @@ func (f *folder) jobs(namesAndTexts ...string) {
 var listening = regexp.MustCompile(`msg=listening url=(\S+)`)
 
 // server returns once it listens, or has ended.
-func (f *folder) server(args ...string) *served {
-	s := &served{folder: f, cmd: f.command("tranche", append([]string{"serve", "jobs", "--listen", "127.0.0.1:0"}, args...)...), header: http.Header{}, ended: make(chan struct{})}
+func (f *folder) server(args ...string) *serving {
+	s := &serving{folder: f, cmd: f.command("tranche", append([]string{"serve", "jobs", "--listen", "127.0.0.1:0"}, args...)...), header: http.Header{}, ended: make(chan struct{})}
 	log, err := s.cmd.StderrPipe()
 	f.must(err)
 	f.must(s.cmd.Start())
@@ -70,21 +70,21 @@ func (f *folder) server(args ...string) *served {
 	return s
 }
 
-func (s *served) said() string {
+func (s *serving) said() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.log.String()
 }
 
 // end returns the exit status.
-func (s *served) end(signal syscall.Signal) int {
+func (s *serving) end(signal syscall.Signal) int {
 	_ = s.cmd.Process.Signal(signal)
 	<-s.ended
 	return s.cmd.ProcessState.ExitCode()
 }
 
 // try makes a request such as "GET /v1/runs". Its status is 0 if there was no answer.
-func (s *served) try(route, body string) (int, string, http.Header) {
+func (s *serving) try(route, body string) (int, string, http.Header) {
 	method, path, _ := strings.Cut(route, " ")
 	request, err := http.NewRequestWithContext(s.Context(), method, s.url+path, strings.NewReader(body))
 	if err != nil {
@@ -104,7 +104,7 @@ func (s *served) try(route, body string) (int, string, http.Header) {
 }
 
 // answers expects a status, and a body that has each of the parts.
-func (s *served) answers(status int, route, body string, parts ...string) string {
+func (s *serving) answers(status int, route, body string, parts ...string) string {
 	s.Helper()
 	got, text, header := s.try(route, body)
 	if got != status || status >= 400 && !strings.HasPrefix(header.Get("Content-Type"), "application/problem+json") {
@@ -119,7 +119,7 @@ func (s *served) answers(status int, route, body string, parts ...string) string
 }
 
 // runs returns the reports that a query selects, newest first.
-func (s *served) runs(query string) (runs []tranche.Report) {
+func (s *serving) runs(query string) (runs []tranche.Report) {
 	s.Helper()
 	s.must(json.Unmarshal([]byte(s.answers(http.StatusOK, "GET /v1/runs?limit=1000&"+query, "")), &runs))
 	return runs
@@ -135,12 +135,12 @@ func (f *folder) until(what string, holds func() bool) {
 	}
 }
 
-func (s *served) untilSaid(text string) {
+func (s *serving) untilSaid(text string) {
 	s.Helper()
 	s.until(text, func() bool { return strings.Contains(s.said(), text) })
 }
 
-func (s *served) untilStatus(id string, status tranche.Status) {
+func (s *serving) untilStatus(id string, status tranche.Status) {
 	s.Helper()
 	s.until(id+" is "+string(status), func() bool {
 		_, text, _ := s.try("GET /v1/runs/"+id, "")

@@ -204,7 +204,7 @@ triggers: [{nats: {url: "${env.NATS}", subject: launch}}]
 steps: [{name: s, read: {file: {path: all.csv}}, process: [{filter: n == params.n}], write: {sql: {url: "sqlite:picked.db", table: t, create: true}}}]`,
 			"wait", `triggers: [{signal: {nats: {url: "${env.NATS}", subject: done}, id: 'headers["Tranche-Batch-Id"]', key: data.n}}]
 steps: [{name: s, read: {file: {path: all.csv}}, process: [{await: {key: n}}], write: {sql: {url: "sqlite:released.db", table: t, create: true}}}]`)
-		var s atomic.Pointer[served]
+		var s atomic.Pointer[serving]
 		s.Store(f.server())
 		s.Load().answers(202, "POST /v1/jobs/wait/runs", `{"id": "w"}`)
 		insist := func(route, body string) {

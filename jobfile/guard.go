@@ -42,7 +42,7 @@ func (g *guard) foreign(uses expression.Uses) (values []string, name string) {
 // placeChecks has, for each key that names a place, the check of a text whose foreign part starts after before.
 var placeChecks = map[string]func(before, text string) error{
 	"path": checkPath, "file": checkPath, "ca": checkPath, "cert": checkPath, "key": checkPath, "credentials": checkPath, "nkey": checkPath,
-	"url": checkURL, "an item of url": checkURL, "token_url": checkURL, "next": checkArgument,
+	"url": checkURL, "an item of url": checkURL, "nats": checkURL, "an item of nats": checkURL, "token_url": checkURL, "next": checkArgument,
 	"an item of exec": checkArgument, "an item of command": checkArgument,
 	programKey: func(string, string) error { return errors.New("it would choose the program") },
 }
@@ -111,8 +111,8 @@ func checkPath(before, path string) error {
 // resolve follows the links in as much of a path as exists.
 func resolve(path string) string {
 	path, _ = filepath.Abs(path) // without a working directory, nothing runs
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		return real
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
 	}
 	if target, err := os.Readlink(path); err == nil && !filepath.IsLocal(target) {
 		return string(filepath.Separator) // it dangles, and may lead anywhere

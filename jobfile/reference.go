@@ -10,12 +10,12 @@ import (
 func Reference(connectors ...Connector) string {
 	connectors = withGroups(append(builtin(), connectors...))
 	sections := []string{
-		jobKeys.Reference(), paramKeys.Reference(), stepKeys(connectors).Reference(), retryKeys.Reference(), repeatKeys.Reference(), finallyKeys(connectors).Reference(),
+		jobKeys.Reference(), paramKeys.Reference(), stepKeys(connectors).Reference(), retryKeys.Reference(), repeatKeys.Reference(), partitionKeys.Reference(), finallyKeys(connectors).Reference(),
 		sourceKeys(connectors).Reference(), stageKeys(connectors).Reference(), splitKeys.Reference(), awaitKeys.Reference(), sinkKeys(connectors).Reference(),
 		triggerKeys(connectors).Reference(), watchKeys.Reference(), signalKeys(connectors).Reference(),
 	}
 	for _, c := range connectors {
-		sections = append(sections, referenceOf(c.Source), referenceOf(c.Stage), referenceOf(c.Task), referenceOf(c.Sink), referenceOf(c.Trigger), referenceOf(c.Feed))
+		sections = append(sections, referenceOf(c.Source), referenceOf(c.Stage), referenceOf(c.Task), referenceOf(c.Sink), referenceOf(c.Trigger), referenceOf(c.Feed), referenceOf(c.Remote))
 	}
 	return strings.Join(sections, "") + part.TypeKeys.Reference()
 }

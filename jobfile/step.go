@@ -77,6 +77,8 @@ var recordKeys = []option.Key[stepReader]{
 	option.Of("workers", option.Int(1, 1024), "How many chunks are worked on at once. Default: the number of CPUs.",
 		func(s *stepReader, n int) { s.with(tranche.Workers(n)) }),
 	option.Of("max_failed", maxFailed, "How many records may fail. The next one stops the step. Default: 0.", (*stepReader).with),
+	option.Of("partition", option.Raw("a map"), "Divides the source into parts with their own checkpoints.", (*stepReader).readPartition),
+	option.Of("remote", option.Raw("a map"), "Hands the chunks, or the partitions, to `tranche worker` processes.", (*stepReader).readRemote),
 	option.Of("totals", option.Raw("a map of names to totals"), "Figures over the written records: `sum`, `count`, `min` or `max` of an expression.", (*stepReader).readTotals),
 	option.Of("verify", option.Raw("a condition"), "Fails the step if false, before any file is published. It sees `totals`, `read`, `written`, `filtered` and `failed`.", (*stepReader).readVerify),
 }

@@ -68,3 +68,18 @@ func (s *stored) forgetFrom(from int64) {
 	s.forgetRefusals(from)
 	s.Children = slices.DeleteFunc(s.Children, func(p place) bool { return p.Record >= from })
 }
+
+func (s *stored) merge(other stored) {
+	s.Receipt, s.Children, s.Halved = s.Receipt.with(other.Receipt), union(s.Children, other.Children), union(s.Halved, other.Halved)
+}
+
+// about returns the state for a worker that gets this chunk.
+func (a *answers) about(c *chunk) []byte {
+	a.mu.Lock()
+	own := stored{a.Receipt.next(0), slices.Clone(a.Children), slices.Clone(a.Halved)}
+	a.mu.Unlock()
+	own.forgetFrom(c.after())
+	own.Receipt.Version = receiptVersion
+	state, _ := json.Marshal(own) // numbers, bytes and strings always encode
+	return state
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"sync/atomic"
 )
 
 // ErrTooManyFailed means that a step had more failed records than it tolerates.
@@ -20,6 +21,8 @@ type Budget struct {
 	// Percent of the records read is the limit if Share is set.
 	Percent float64
 	Share   bool
+	// others, if set, has the tally of the step's other partitions, as it was last seen.
+	others *atomic.Pointer[tally]
 }
 
 var noBudget = Budget{Records: -1}
@@ -41,7 +44,7 @@ func (b Budget) String() string {
 // tally is what a budget is judged on.
 type tally struct{ read, failed int64 }
 
-func (t tally) plus(c *chunk) tally { return t.add(c, len(c.slots), c.failed) }
+func (t tally) plus(c *chunk) tally { return t.add(c, len(c.slots), c.failed-int(c.counted.Failed)) }
 
 // upTo is plus for a chunk's first records.
 func (t tally) upTo(c *chunk, records int) tally {
@@ -49,7 +52,7 @@ func (t tally) upTo(c *chunk, records int) tally {
 }
 
 func (t tally) add(c *chunk, records, failed int) tally {
-	if c.released() {
+	if c.released() || c.spooled() {
 		records = 0
 	}
 	return tally{t.read + int64(records), t.failed + int64(failed)}
@@ -57,11 +60,20 @@ func (t tally) add(c *chunk, records, failed int) tally {
 
 // exceeded judges a step that is under way.
 func (b Budget) exceeded(t tally) bool {
-	return (!b.Share || t.read >= judgedFrom) && b.exceededAtEnd(t)
+	return (!b.Share || b.whole(t).read >= judgedFrom) && b.exceededAtEnd(t)
+}
+
+// whole adds the other partitions to a pass's own tally.
+func (b Budget) whole(t tally) tally {
+	if b.others == nil {
+		return t
+	}
+	others := b.others.Load()
+	return tally{t.read + others.read, t.failed + others.failed}
 }
 
 func (b Budget) exceededAtEnd(t tally) bool {
-	if !b.Share {
+	if t = b.whole(t); !b.Share {
 		return b.Records >= 0 && t.failed > b.Records
 	}
 	// In integers, since 0.7% of 1,000 is not 7 in floats.
@@ -73,6 +85,9 @@ func (b Budget) exceededAtEnd(t tally) bool {
 
 // trip returns the index of the record with which a chunk exceeds the budget, or -1.
 func (b Budget) trip(before tally, c *chunk) int {
+	if c.spooled() {
+		return -1 // the gathering pass is judged at its end
+	}
 	if worst := before.add(c, 1, c.failed); !b.exceeded(tally{max(worst.read, judgedFrom), worst.failed}) {
 		return -1
 	}
@@ -86,6 +101,7 @@ func (b Budget) trip(before tally, c *chunk) int {
 
 // overrun says that failures which are already committed exceed the budget.
 func (b Budget) overrun(t tally) error {
+	t = b.whole(t)
 	return fmt.Errorf("%w: %d of %d, and max_failed is %s; raise it to go on, then redrive them", ErrTooManyFailed, t.failed, t.read, b)
 }
 

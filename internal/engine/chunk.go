@@ -25,6 +25,8 @@ type chunk struct {
 	offers []offer
 	shares []*share
 	splits int
+	// counted is how its partition has counted a spooled chunk.
+	counted ledger.Counts
 	// of is set in a shadow, to the chunk that it stands for.
 	of *chunk
 
@@ -114,6 +116,9 @@ func (c *chunk) place(record int) ledger.Place {
 
 // released reports whether the chunk's records have been waiting, and so count as read already.
 func (c *chunk) released() bool { return c.cut != nil && c.cut.entry != "" }
+
+// spooled reports whether a partition has counted the chunk's records already.
+func (c *chunk) spooled() bool { return c.cut != nil && !c.cut.outcome.IsNull() }
 
 // void gives up all of the chunk's records. The next attempt reads them again.
 func (c *chunk) void(why error) {

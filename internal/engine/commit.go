@@ -19,8 +19,8 @@ const (
 
 // committer gathers a pass's progress and makes it durable in groups.
 type committer struct {
-	attempt *ledger.Attempt
-	sync    func() error
+	store func(context.Context, ledger.Commit) error
+	sync  func() error
 	// live returns the sink states to commit with a checkpoint.
 	live func(ledger.Checkpoint) map[string][]byte
 	// done is told of each checkpoint once it is durable, and failed of the first error.
@@ -69,6 +69,7 @@ type progress struct {
 	mended   []ledger.Place
 	halt     *ledger.Failure
 	parked   []ledger.Parked
+	spooled  []ledger.Spooled
 	// taken counts the records that the checkpoint's entry had released.
 	taken int64
 	// short is set if the chunk was cut short, so that the journal's later cuts no longer line up.
@@ -91,6 +92,9 @@ func (m *committer) advance(p progress) {
 		m.next.Taken[p.at.Entry] += p.taken
 	}
 	m.pending += 64 * len(p.mended)
+	for _, s := range p.spooled {
+		m.next.Spooled, m.pending = append(m.next.Spooled, s), m.pending+len(s.Page)/2
+	}
 	for _, parked := range p.parked {
 		m.pending += 100 + len(parked.Record)
 	}
@@ -181,7 +185,7 @@ func (m *committer) commit(ctx context.Context) error {
 	// Sync first. If the checkpoint landed and these bytes did not,
 	// a resumed run would start past rows that no longer exist.
 	if err = guard(m.sync); err == nil {
-		err = m.attempt.Commit(ctx, c)
+		err = m.store(ctx, c)
 	}
 	if err == nil {
 		m.mu.Lock()

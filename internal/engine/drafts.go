@@ -25,7 +25,7 @@ type drafts []*draft
 
 func (p *pass) openDrafts(ctx context.Context) error {
 	for number, node := range p.sinks {
-		if node.Sink.Stager == nil {
+		if node.Sink.Stager == nil || p.spools() {
 			continue
 		}
 		d := &draft{name: node.Name, sink: number, accept: node.Accept, withhold: p.writing(node.Name).Withhold}
@@ -161,7 +161,7 @@ func (all drafts) each(do func(Draft) error) (err error) {
 // eachStager calls do with every staged sink's committed state.
 func (p *pass) eachStager(do func(s *Stager, w Writing, state []byte) error) error {
 	for _, node := range p.sinks {
-		if s := node.Sink.Stager; s != nil {
+		if s := node.Sink.Stager; s != nil && !p.spools() {
 			if err := do(s, p.writing(node.Name), p.at.Sinks[node.Name]); err != nil {
 				return fmt.Errorf("%s: %w", node.Name, err)
 			}

@@ -19,7 +19,7 @@ func (p *pass) open(ctx context.Context, abort context.CancelCauseFunc) (reader 
 	if p.at.Totals, err = p.plan.resumeTotals(p.at); err != nil {
 		return nil, err
 	}
-	p.commits = &committer{attempt: p.Attempt, sync: func() error { return p.drafts.each(Draft.Sync) }, failed: abort}
+	p.commits = &committer{store: p.Attempt.Commit, sync: func() error { return p.drafts.each(Draft.Sync) }, failed: abort}
 	if !p.lockstep {
 		p.commits.full, p.commits.emptied = make(chan struct{}, 1), make(chan struct{}, 1)
 	}
@@ -34,6 +34,15 @@ func (p *pass) open(ctx context.Context, abort context.CancelCauseFunc) (reader 
 	p.commits.journalled.Store(p.at.Records)
 	if n := len(p.journal); n > 0 {
 		p.commits.journalled.Store(p.journal[n-1].Start + p.journal[n-1].Records)
+	}
+	if p.plan.Remote != nil {
+		err := p.retrier.do(ctx, func() (err error) {
+			p.desk, p.leaveDesk, err = p.openDesk(ctx, p.plan.Remote)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
 	}
 	// The stores come first: opening them ends a former owner's transaction, which could hold up the source.
 	if err := p.openStores(ctx); err != nil {
@@ -69,6 +78,9 @@ func (p *pass) open(ctx context.Context, abort context.CancelCauseFunc) (reader 
 
 // openSource may take long, so a run that is asked to stop does not wait for it.
 func (p *pass) openSource(ctx context.Context) (reader *Reader, err error) {
+	if p.gathers() {
+		return p.ownReader(p)
+	}
 	if p.Pass.Number > 0 {
 		return p.openFailures()
 	}
@@ -85,7 +97,7 @@ func (p *pass) openSource(ctx context.Context) (reader *Reader, err error) {
 // so that the job may have changed in any way.
 func (p *pass) startAfresh(ctx context.Context) error {
 	for _, node := range p.sinks {
-		if state := p.at.Sinks[node.Name]; node.Sink.Stager != nil && state != nil {
+		if state := p.at.Sinks[node.Name]; node.Sink.Stager != nil && state != nil && !p.spools() {
 			_ = node.Sink.Stager.Discard(ctx, p.writing(node.Name), state) // it may be the state of another kind of sink
 			delete(p.at.Sinks, node.Name)
 		}
@@ -94,7 +106,7 @@ func (p *pass) startAfresh(ctx context.Context) error {
 		return nil
 	}
 	p.at = ledger.Checkpoint{Pass: p.Pass, Refusals: p.at.Refusals}
-	if p.Attempt.Run.Attempts == 1 {
+	if p.gathers() || p.Attempt.Epoch() == 1 {
 		return nil
 	}
 	return p.Attempt.Notes(p.Pass).Clear(ctx)
@@ -120,6 +132,9 @@ func (p *pass) openStores(ctx context.Context) (err error) {
 }
 
 func (p *pass) close(reader *Reader) error {
+	if p.leaveDesk != nil {
+		p.leaveDesk()
+	}
 	for _, s := range p.stores {
 		s.disconnect()
 		for _, m := range s.members {

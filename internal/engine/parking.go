@@ -49,47 +49,42 @@ func (p *parking) signalOf(row int32) ledger.Member {
 	return ledger.Member{}
 }
 
-const (
-	parkingVersion = 1
-	parkingParts   = 13
-)
+func (p *parking) value() record.Value {
+	return record.List(record.Text(p.node), record.List(p.rows...), record.List(p.picks...), listOf(p.keys))
+}
+
+func parkingOf(v record.Value) *parking {
+	parts := v.List()
+	return &parking{node: parts[0].Text(), rows: parts[1].List(), picks: parts[2].List(), keys: textsOf(parts[3])}
+}
+
+// verdict is what has released the record, for a worker.
+func (p *parking) verdict() record.Value {
+	return record.List(record.Text(p.late), listBy(p.keys, func(key string) record.Value {
+		return record.List(record.Bytes(p.answers[key].Data), record.Text(p.answers[key].Fail))
+	}))
+}
+
+func (p *parking) takeVerdict(v record.Value) {
+	p.late, p.answers = v.List()[0].Text(), map[string]ledger.Member{}
+	for i, answer := range v.List()[1].List() {
+		p.answers[p.keys[i]] = ledger.Member{Data: bytesOf(answer.List()[0]), Fail: answer.List()[1].Text()}
+	}
+}
+
+const parkingVersion = 1
 
 // stored returns the ledger's form. It has all that a failure would, since the record may yet fail.
-func (p *parking) stored(read ledger.Failure) (ledger.Parked, error) {
-	data, err := record.List(record.Int(parkingVersion), record.List(p.rows...), record.List(p.picks...),
-		record.Int(int64(read.Place.Part)), record.Int(read.Place.Record), record.Text(read.File), record.Int(read.Line),
-		record.Bytes(read.Fields), record.Bytes(read.Raw), record.Bytes(read.Layout), listOf(read.Taken), listOf(p.keys), record.Bytes(read.Seed)).MarshalBinary()
-	return ledger.Parked{Node: p.node, Keys: p.keys, Record: data}, err
+func (p *parking) stored(read ledger.Failure) ledger.Parked {
+	return ledger.Parked{Node: p.node, Keys: p.keys, Record: pack(number(parkingVersion), p.value(), readValue(read))}
 }
 
 func parseParking(r ledger.Released) (*parking, ledger.Failure, error) {
-	var v record.Value
-	if err := v.UnmarshalBinary(r.Record); err != nil {
-		return nil, ledger.Failure{}, err
+	parts, err := unpack(r.Record, 3)
+	if err != nil || parts[0].Int() != parkingVersion {
+		return nil, ledger.Failure{}, errors.New("a waiting record is damaged, or was stored by a newer tranche; upgrade to go on")
 	}
-	parts := v.List()
-	if len(parts) != parkingParts || parts[0].Int() != parkingVersion {
-		return nil, ledger.Failure{}, errors.New("a waiting record was stored by a newer tranche; upgrade to go on")
-	}
-	bytes := func(v record.Value) []byte { return append([]byte(nil), v.Bytes()...) } // nil if empty
-	read := ledger.Failure{
-		Place: ledger.Place{Part: int(parts[3].Int()), Record: parts[4].Int()}, File: parts[5].Text(), Line: parts[6].Int(),
-		Fields: bytes(parts[7]), Raw: bytes(parts[8]), Layout: bytes(parts[9]), Taken: textsOf(parts[10]), Seed: bytes(parts[12]),
-	}
-	return &parking{rows: parts[1].List(), picks: parts[2].List(), keys: textsOf(parts[11]), late: r.Late}, read, nil
-}
-
-func listOf(texts []string) record.Value {
-	items := make([]record.Value, len(texts))
-	for i, text := range texts {
-		items[i] = record.Text(text)
-	}
-	return record.List(items...)
-}
-
-func textsOf(list record.Value) (texts []string) {
-	for _, item := range list.List() {
-		texts = append(texts, item.Text())
-	}
-	return texts
+	p := parkingOf(parts[1])
+	p.late = r.Late
+	return p, readOf(parts[2]), nil
 }

@@ -24,6 +24,8 @@ type Setting struct {
 	Store   *ledger.Store
 	Attempt *ledger.Attempt
 	Pass    ledger.Pass
+	// Version is the job's, which its workers must have too.
+	Version string
 	// Stop ends the pass at a checkpoint, with its cause, once the open chunks are done.
 	Stop context.Context
 	// Workers overrides the plan's, unless it is 0.
@@ -45,6 +47,12 @@ type pass struct {
 	retrier  retrier
 	world    core.World
 	lockstep bool
+	// ownReader is set in the pass that gathers a step's partitions.
+	ownReader func(*pass) (*Reader, error)
+	// desk is set if the pass sends its chunks away, and onBench in the worker that gets them.
+	desk      Desk
+	leaveDesk func()
+	onBench   bool
 	// ledgerCtx never ends, so that what was done is committed however the pass ends.
 	ledgerCtx context.Context
 
@@ -73,8 +81,8 @@ type pass struct {
 	touched     atomic.Int64
 }
 
-func newPass(ctx context.Context, plan *Plan, s Setting) (p *pass, err error) {
-	p = &pass{
+func passOf(ctx context.Context, plan *Plan, s Setting) *pass {
+	p := &pass{
 		Setting: s, plan: plan, sinks: plan.sinks(), budget: plan.Budget, retrier: retrier{plan.Retry, s.Stop, s.Log},
 		world: core.WorldOf(ctx), ledgerCtx: context.WithoutCancel(ctx),
 	}
@@ -86,6 +94,13 @@ func newPass(ctx context.Context, plan *Plan, s Setting) (p *pass, err error) {
 	if s.Pass.Number > 0 {
 		p.budget = noBudget // the records have failed already
 	}
+	return p
+}
+
+func (p *pass) gathers() bool { return p.ownReader != nil }
+
+func newPass(ctx context.Context, plan *Plan, s Setting) (p *pass, err error) {
+	p = passOf(ctx, plan, s)
 	p.at, p.journal, err = s.Attempt.Recover(ctx, s.Pass)
 	return p, err
 }
@@ -93,10 +108,21 @@ func newPass(ctx context.Context, plan *Plan, s Setting) (p *pass, err error) {
 // Run takes a pass from its checkpoint to its end, and returns its last
 // checkpoint. If ctx ends, the open chunks are given up.
 func Run(ctx context.Context, plan *Plan, s Setting) (ledger.Checkpoint, error) {
+	parts, err := partitionsOf(ctx, plan, s)
+	switch {
+	case err != nil:
+		return ledger.Checkpoint{}, err
+	case parts != nil:
+		return runPartitions(ctx, plan, s, parts)
+	}
+	return runPass(ctx, plan, s, nil)
+}
+
+func runPass(ctx context.Context, plan *Plan, s Setting, ownReader func(*pass) (*Reader, error)) (ledger.Checkpoint, error) {
 	ctx, leave := WithScope(ctx, s.Attempt.Notes(s.Pass))
 	defer leave()
 	p, err := newPass(ctx, plan, s)
-	if err == nil {
+	if p.ownReader = ownReader; err == nil {
 		err = guard(func() error { return p.run(ctx) })
 	}
 	return p.at, err
@@ -125,11 +151,7 @@ func (p *pass) run(ctx context.Context) error {
 func (p *pass) unbegun() bool { return p.at.Records == 0 && p.at.Phase != ledger.Publishing }
 
 func (p *pass) checkSinks() error {
-	var names []string
-	for _, sink := range p.sinks {
-		names = append(names, sink.Name)
-	}
-	slices.Sort(names)
+	names := slices.Sorted(slices.Values(names(p.sinks)))
 	if was := slices.Sorted(maps.Keys(p.at.Sinks)); (!p.unbegun() || len(p.journal) > 0) && !slices.Equal(was, names) {
 		return fmt.Errorf("the step's sinks were %q and are now %q, and part of its work is committed; change them back, or start again with --new", was, names)
 	}
@@ -144,7 +166,7 @@ func (p *pass) key(parts ...string) string {
 func (p *pass) writing(sink string) Writing {
 	return Writing{
 		Key:   p.key("sink", sink),
-		Epoch: p.Attempt.Run.Epoch, Redrive: p.Pass.Number, Withhold: p.Verify != nil, Held: p.Attempt.Held, FS: p.world.FS,
+		Epoch: p.Attempt.Epoch(), Redrive: p.Pass.Number, Withhold: p.Verify != nil, Held: p.Attempt.Held, FS: p.world.FS,
 	}
 }
 
@@ -183,7 +205,8 @@ func (p *pass) write(ctx context.Context) (err error) {
 
 // conclude judges a pass that has no more to read, and moves it on to publishing if nothing stands in the way.
 func (p *pass) conclude(ctx context.Context) error {
-	if p.budget.exceededAtEnd(p.tally()) {
+	// A percentage of part of the records says nothing yet.
+	if p.Pass.Part == 0 && p.budget.exceededAtEnd(p.tally()) {
 		return p.budget.overrun(p.tally())
 	}
 	if err := finishResources(ctx); err != nil {
@@ -205,4 +228,6 @@ func (p *pass) conclude(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) journalling() bool { return len(p.stores)+len(p.senders) > 0 || p.plan.calls() }
+func (p *pass) journalling() bool {
+	return len(p.stores)+len(p.senders) > 0 || p.plan.calls() && !p.gathers()
+}

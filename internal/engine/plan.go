@@ -16,11 +16,12 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/ledger"
-	"github.com/tranche/tranche/record"
 )
 
 // mostSinks is the width of a [sinkSet].
 const mostSinks = 64
+
+const mostPartitions = 1024
 
 // ReadNode is the name under which a record fails if it does not decode.
 const ReadNode = "read"
@@ -36,6 +37,9 @@ type Plan struct {
 	Workers int
 	Budget  Budget
 	Retry   Retry
+	// Partitions is 0 for one pass, and Remote nil for work in this process.
+	Partitions int
+	Remote     *Remote
 }
 
 // Node is a stage or a sink, at its place in the step. Its name is what the ledger knows it by.
@@ -45,8 +49,8 @@ type Node struct {
 	Calls bool
 	Calling
 	Accept Accept
-	// Fields returns a value that the node is given as a record.
-	Fields func(v any) (*record.Record, error)
+	// Binding is that of the values that the node is given.
+	Binding
 	// When, if set, is a func(context.Context, T) (bool, error) that says which values a stage is called for.
 	When any
 	// Flaw is what was wrong when the node was made.
@@ -84,6 +88,10 @@ func (p *Plan) Check() error {
 		return fmt.Errorf("a step may have at most %d sinks", mostSinks)
 	case p.Chunk < 0:
 		return errors.New("a chunk must hold at least 1 record")
+	case p.Partitions < 0 || p.Partitions > mostPartitions:
+		return fmt.Errorf("a step may have 1 to %d partitions", mostPartitions)
+	case p.Remote != nil && (p.Remote.Transport == nil || p.Remote.InFlight < 1):
+		return errors.New("a remote step needs a fleet, and at least 1 chunk in flight")
 	case p.Workers < 0:
 		return errors.New("the number of workers cannot be negative")
 	}

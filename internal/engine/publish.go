@@ -25,7 +25,9 @@ func (p *pass) publish(ctx context.Context) error {
 func (p *pass) forgetReceipts(ctx context.Context) error {
 	stores, err := p.findStores(ctx)
 	for _, s := range stores {
-		err = errors.Join(err, s.name(p.retrier.do(ctx, func() error { return s.Forget(ctx, s.writing) })))
+		for lane, w := 0, s.writing; lane <= s.lanes; lane, w = lane+1, s.laneWriting(lane) {
+			err = errors.Join(err, s.name(p.retrier.do(ctx, func() error { return s.Forget(ctx, w) })))
+		}
 	}
 	return err
 }
@@ -34,12 +36,20 @@ func (p *pass) discardDrafts(ctx context.Context) error {
 	return p.eachStager(func(s *Stager, w Writing, state []byte) error { return s.Discard(ctx, w, state) })
 }
 
-// Discard removes the drafts and receipts of a pass that will not go on.
+// Discard removes the drafts and receipts of a pass that will not go on, and those of its partitions.
 func Discard(ctx context.Context, plan *Plan, s Setting) error {
-	p, err := newPass(ctx, plan, s)
-	if err != nil || p.at.Phase == ledger.Done {
-		return err
+	var parts []ledger.Partition
+	var err error
+	if s.Pass.Number == 0 {
+		parts, err = s.Attempt.Partitions(ctx, s.Pass.Step)
 	}
-	p.retrier.Attempts = 1
-	return guard(func() error { return errors.Join(p.discardDrafts(ctx), p.forgetReceipts(ctx)) })
+	for s.Pass.Part = 0; s.Pass.Part <= len(parts); s.Pass.Part++ {
+		p, failure := newPass(ctx, plan, s)
+		if failure == nil && p.at.Phase != ledger.Done {
+			p.retrier.Attempts = 1
+			failure = guard(func() error { return errors.Join(p.discardDrafts(ctx), p.forgetReceipts(ctx)) })
+		}
+		err = errors.Join(err, failure)
+	}
+	return err
 }

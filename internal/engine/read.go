@@ -59,7 +59,7 @@ func (k *cutter) cut(ctx context.Context, entry *ledger.Entry) (cut *Cut, err er
 		return k.releases.end(), nil
 	case err != nil:
 		return nil, err
-	case cut.len > limit || replay && cut.len != limit:
+	case cut.len > limit && cut.outcome.IsNull() || replay && cut.len != limit:
 		return nil, fmt.Errorf("the source gave %d records when it was asked for %d", cut.len, limit)
 	}
 	return cut, nil
@@ -130,13 +130,15 @@ func (p *pass) read(ctx context.Context, k *cutter, work, order chan<- *chunk) {
 	order <- lastChunk(end)
 }
 
-// work runs chunks through the nodes until there are no more.
-func (p *pass) work(ctx context.Context, chunks <-chan *chunk) {
+// work runs chunks through the nodes until there are no more, here or in a lane. The end of enough keeps it from sending more away.
+func (p *pass) work(ctx, enough context.Context, lane int, chunks <-chan *chunk) {
 	w, ctx := p.newWorker(ctx)
-	calls := p.plan.calls()
+	enough, release := untilEither(enough, p.Stop)
+	defer release()
+	acts := p.plan.calls() && !p.gathers() || p.writesAway()
 	for c := range chunks {
-		err := guard(func() error {
-			if calls {
+		err := guard(func() (err error) {
+			if acts {
 				// A call that was never begun need not be waited for, and is not repeated.
 				if p.Stop.Err() != nil {
 					return context.Cause(p.Stop)
@@ -144,9 +146,19 @@ func (p *pass) work(ctx context.Context, chunks <-chan *chunk) {
 				if err := p.commits.awaitJournal(p.ledgerCtx, c.after()); err != nil {
 					return err
 				}
-				p.touch(c.after())
 			}
-			if err := w.work(ctx, c); err != nil {
+			switch {
+			case c.spooled():
+				err = p.unspool(ctx, c)
+			case p.desk != nil:
+				err = p.sendAway(ctx, enough, lane, c)
+			case acts:
+				p.touch(c.after())
+				fallthrough
+			default:
+				err = w.work(ctx, c)
+			}
+			if err != nil {
 				return err
 			}
 			return p.accepting[AcceptOK].encodeBegun(c)

@@ -16,6 +16,8 @@ type receipt struct {
 	Version int `json:"v"`
 	// Commits counts the pass's transactions, so that a store that has lost some is found out.
 	Commits int64 `json:"commits"`
+	// Passed is a position that the checkpoint is known to have reached.
+	Passed int64 `json:"passed,omitempty"`
 	// Taken has a bit for each record from the position From on.
 	From    int64     `json:"from"`
 	Taken   []byte    `json:"taken"`
@@ -48,6 +50,7 @@ func (r receipt) next(position int64) receipt {
 	return receipt{
 		Commits: r.Commits + 1,
 		From:    from,
+		Passed:  max(r.Passed, position),
 		Taken:   slices.Clone(r.Taken[min(int64(len(r.Taken)), (from-r.From)/8):]),
 		Refused: slices.DeleteFunc(slices.Clone(r.Refused), func(f refusal) bool { return f.At < position }),
 	}
@@ -59,6 +62,30 @@ func (r *receipt) take(position int64) {
 		r.Taken = append(r.Taken, make([]byte, missing)...)
 	}
 	r.Taken[i/8] |= 1 << (i % 8)
+}
+
+// with returns r with all that another receipt of the pass knows.
+func (r receipt) with(other receipt) receipt {
+	// What lies before the later start has been passed by the checkpoint.
+	sum := r.next(max(r.Passed, other.Passed))
+	sum.Commits, other = r.Commits, other.next(sum.Passed)
+	for i, bits := range other.Taken {
+		for bit := range 8 {
+			if position := other.From + int64(8*i+bit); bits&(1<<bit) != 0 && position >= sum.From {
+				sum.take(position)
+			}
+		}
+	}
+	sum.Refused = union(sum.Refused, other.Refused)
+	return sum
+}
+
+func union[T comparable](a, b []T) []T {
+	has := make(map[T]bool, len(a))
+	for _, item := range a {
+		has[item] = true
+	}
+	return append(a, slices.DeleteFunc(b, func(item T) bool { return has[item] })...)
 }
 
 // reach returns the position after the last record that the store has taken.

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/ledger"
-	"github.com/tranche/tranche/record"
 )
 
 // ErrWaiting means that all that is left of a pass are records that wait for their signals.
@@ -34,7 +33,7 @@ type releases struct {
 
 func (p *pass) openReleases(ctx context.Context) error {
 	r := &releases{pass: p, cut: map[string]int64{}, fetched: map[string][]ledger.Released{}, drained: p.at.Phase == ledger.Releasing}
-	if !r.drained && p.at.Counts.Waiting == 0 && !slices.ContainsFunc(p.plan.Nodes, Node.awaits) {
+	if p.gathers() || !r.drained && p.at.Counts.Waiting == 0 && !slices.ContainsFunc(p.plan.Nodes, Node.awaits) {
 		return nil
 	}
 	var was, now []string
@@ -175,32 +174,20 @@ func (r *releases) gather(cut *Cut, w ledger.Await, limit int) error {
 
 // next cuts an await's released records. Their chunk has no rows before that await, which then brings theirs.
 func (r *releases) next(node string, limit int) (*Cut, error) {
-	cut := r.none()
-	if err := r.gather(cut, r.awaits[slices.IndexFunc(r.awaits, func(w ledger.Await) bool { return w.Node == node })], limit); err != nil {
+	ctx, source, found := r.pass.ledgerCtx, r.pass.plan.Source, new(Cut)
+	if err := r.gather(found, r.awaits[slices.IndexFunc(r.awaits, func(w ledger.Await) bool { return w.Node == node })], limit); err != nil {
 		return nil, err
 	}
+	cut := source.readAgain(ctx, found.earlier)
+	cut.entry, cut.released, cut.Size = node, found.released, found.Size
 	noRows := cut.decode
-	cut.entry, cut.len = node, len(cut.released)
-	cut.asRead = func(int) []byte { return nil } // earlier has them
-	cut.Origin = func(i int) Origin { return Origin{File: cut.earlier[i].File, Line: cut.earlier[i].Line} }
-	cut.decode = func(c *chunk) error { return errors.Join(r.findOrigins(cut), noRows(c)) }
+	cut.decode = func(c *chunk) error {
+		origins, err := source.origins(ctx, cut)
+		for i, origin := range origins {
+			cut.released[i].origin = origin
+		}
+		return errors.Join(err, noRows(c))
+	}
 	r.cut[node], r.fetched[node] = r.cut[node]+int64(cut.len), r.fetched[node][cut.len:]
 	return cut, nil
-}
-
-// findOrigins has the source revive the records of a document, so that they can go back into its envelope.
-func (r *releases) findOrigins(cut *Cut) error {
-	if cut.earlier[0].Layout == nil {
-		return nil
-	}
-	revived := &chunk{cut: cut, slots: make([]slot, cut.len)}
-	if err := r.pass.plan.Source.Revive(r.pass.ledgerCtx, cut.earlier).decode(revived); err != nil {
-		return err
-	}
-	for row, at := range revived.rows.places() {
-		if fields, ok := revived.rows.value(row).(*record.Record); ok {
-			cut.released[at.record].origin = fields.Origin()
-		}
-	}
-	return nil
 }

@@ -52,7 +52,7 @@ func (r *request) span() span { return span{r.at(0), r.at(len(r.rows) - 1)} }
 
 func (p *pass) openSenders(ctx context.Context) error {
 	for number, node := range p.sinks {
-		if node.Sink.Sender == nil {
+		if node.Sink.Sender == nil || p.gathers() {
 			continue
 		}
 		answers, err := parseAnswers(p.at.Sinks[node.Name])

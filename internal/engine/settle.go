@@ -63,6 +63,12 @@ func (p *pass) account(ctx context.Context, w *worker, c *chunk) (err error) {
 	}
 	next := progress{at: p.at}
 	at := &next.at
+	if p.spools() && len(c.slots) > 0 {
+		page, err := p.spool(ctx, w, c)
+		if next.spooled = append(next.spooled, page); err != nil {
+			return err
+		}
+	}
 	if at.Totals, err = c.addTotals(at.Totals); err != nil {
 		return err
 	}
@@ -76,20 +82,21 @@ func (p *pass) account(ctx context.Context, w *worker, c *chunk) (err error) {
 			next.failures = append(next.failures, c.failure(at.Pass, i, s, p.sinks))
 			continue
 		}
+		if c.spooled() {
+			continue
+		}
 		if c.cut.earlier != nil && !c.released() {
 			next.mended = append(next.mended, c.place(i))
 		}
 		if s.parking != nil {
 			read := c.asRead(at.Pass, i, s, p.sinks)
 			read.Seed = c.seed(at.Pass, i)
-			parked, err := s.parking.stored(read)
-			if err != nil {
-				return err
-			}
-			next.parked = append(next.parked, parked)
+			next.parked = append(next.parked, s.parking.stored(read))
 		}
 	}
 	switch n := int64(len(c.slots)); {
+	case c.spooled():
+		at.Counts.Subtract(c.counted)
 	case c.released():
 		at.Counts.Waiting, next.taken = at.Counts.Waiting-n, n
 	case c.cut.earlier != nil:
@@ -135,7 +142,9 @@ func (p *pass) advance(next progress) error {
 
 func (p *pass) sinkStates() map[string][]byte {
 	states := make(map[string][]byte, len(p.sinks))
-	maps.Copy(states, p.at.Sinks)
+	for _, sink := range p.sinks {
+		states[sink.Name] = p.at.Sinks[sink.Name]
+	}
 	for _, d := range p.drafts {
 		states[d.name] = d.State()
 	}

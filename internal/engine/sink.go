@@ -55,6 +55,8 @@ type Store struct {
 	ID     any
 	Open   func(ctx context.Context, w Writing) (Session, []byte, error)
 	Forget func(ctx context.Context, w Writing) error
+	// Connect is nil unless workers can write to the store in lanes.
+	Connect func(ctx context.Context) (Session, error)
 }
 
 // Session mirrors the public Session.

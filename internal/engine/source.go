@@ -15,6 +15,10 @@ type Source struct {
 	Digest func(ctx context.Context, last []byte) (string, error)
 	// Revive returns failed records as they would be read now.
 	Revive func(ctx context.Context, failures []ledger.Failure) Records
+	// Divide and OpenPart are nil unless the source has its own way to be partitioned.
+	Divide   func(ctx context.Context, n int) ([][]byte, error)
+	OpenPart func(ctx context.Context, bounds, cursor []byte) (*Reader, error)
+	Binding
 }
 
 // Reader is the public Reader without its type.
@@ -46,6 +50,8 @@ type Cut struct {
 	// entry is the await that has released the records, or "".
 	entry    string
 	released []*parking
+	// outcome is set if the records come from a spool.
+	outcome record.Value
 	// last is set if the source has no more after it, though the pass may.
 	last bool
 }

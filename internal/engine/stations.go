@@ -38,11 +38,35 @@ func (l *line) addSinks(ctx context.Context, accept Accept, sinks sinkSet, run f
 	})
 }
 
+// addRefusers adds the stations of the sinks that can refuse. The one that follows the gate keeps the
+// budget, and starts nothing once intake has ended. The others finish what that has begun, until ending.
+func (l *line) addRefusers(ctx, intake, ending context.Context, gate chan *chunk, before tally) {
+	for accept := range AcceptFailed + 1 {
+		for _, s := range l.stores {
+			if first := l.last == gate && accept == AcceptOK; s.accept == accept {
+				l.addSinks(ctx, accept, s.sinkSet(), func(in <-chan *chunk, out chan<- *chunk) { s.run(ctx, intake, first, in, out, before) })
+			}
+		}
+		for _, s := range l.senders {
+			first, quit := l.last == gate && accept == AcceptOK, ending
+			if first {
+				quit = intake
+			}
+			if s.node.Accept == accept {
+				l.addSinks(ctx, accept, sinkBit(s.sink), func(in <-chan *chunk, out chan<- *chunk) { s.run(ctx, quit, first, in, out, before) })
+			}
+		}
+	}
+}
+
 // flow runs the stations until the last has had its last chunk.
 func (p *pass) flow(ctx context.Context, reader *Reader) error {
 	workers := p.plan.AtOnce(p.Workers)
+	if p.desk != nil {
+		workers = p.plan.Remote.InFlight
+	}
 	open := 2*workers + 2
-	if slices.ContainsFunc(p.sinks, p.plan.backsUp) {
+	if slices.ContainsFunc(p.sinks, p.plan.backsUp) && p.desk == nil {
 		open = 3
 	}
 	for _, s := range p.senders {
@@ -73,29 +97,23 @@ func (p *pass) flow(ctx context.Context, reader *Reader) error {
 	work, order, before := l.queue(), l.queue(), p.tally()
 	l.last = order
 	l.stations.Go(func() { p.read(feed, k, work, order) })
-	for range workers {
-		l.stations.Go(func() { p.work(feed, work) })
+	// What workers have begun to write is finished and counted, also once there is enough.
+	admitting := intake
+	if p.writesAway() {
+		admitting = ending
+	}
+	working, idle := context.WithCancelCause(admitting)
+	defer idle(nil)
+	for lane := range workers {
+		l.stations.Go(func() { p.work(working, feed, lane, work) })
 	}
 	l.add(func(in <-chan *chunk, out chan<- *chunk) {
 		defer starve(nil)
-		p.gate(intake, in, out, before)
+		defer idle(nil)
+		p.gate(admitting, in, out, before)
 	})
-	gate := l.last
-	for accept := range AcceptFailed + 1 {
-		for _, s := range p.stores {
-			if first := l.last == gate && accept == AcceptOK; s.accept == accept {
-				l.addSinks(ctx, accept, s.sinkSet(), func(in <-chan *chunk, out chan<- *chunk) { s.run(ctx, intake, first, in, out, before) })
-			}
-		}
-		for _, s := range p.senders {
-			first, quit := l.last == gate && accept == AcceptOK, ending
-			if first {
-				quit = intake
-			}
-			if s.node.Accept == accept {
-				l.addSinks(ctx, accept, sinkBit(s.sink), func(in <-chan *chunk, out chan<- *chunk) { s.run(ctx, quit, first, in, out, before) })
-			}
-		}
+	if p.desk == nil {
+		l.addRefusers(ctx, intake, ending, l.last, before)
 	}
 	if !p.lockstep {
 		l.stations.Go(func() { p.commits.run(p.ledgerCtx, settled) })

@@ -36,6 +36,12 @@ type store struct {
 	commits atomic.Int64
 	// stride is how many records the next write may hold, or 0 for any number.
 	stride int
+
+	// lanes counts those that workers may have written in. On a bench, lane is
+	// that of the chunk, and evicts is set if another worker may be paused in it.
+	lanes  int
+	lane   Writing
+	evicts bool
 }
 
 type member struct {
@@ -50,6 +56,7 @@ type member struct {
 type sinkState struct {
 	Target  string `json:"target"`
 	Commits int64  `json:"commits"`
+	Lanes   int    `json:"lanes,omitempty"`
 }
 
 var errLostCommits = errors.New("the database lacks rows that this run has committed: it is another one, or has gone back to an earlier state; " +
@@ -58,7 +65,7 @@ var errLostCommits = errors.New("the database lacks rows that this run has commi
 // findStores groups the transactional sinks by their stores.
 func (p *pass) findStores(ctx context.Context) (stores []*store, _ error) {
 	for number, node := range p.sinks {
-		if node.Sink.Transactor == nil {
+		if node.Sink.Transactor == nil || p.gathers() {
 			continue
 		}
 		found, target, err := node.Sink.Transactor.Target(ctx)
@@ -75,6 +82,9 @@ func (p *pass) findStores(ctx context.Context) (stores []*store, _ error) {
 		// The least name, so that the sinks may be put in another order between attempts.
 		least := slices.MinFunc(s.members, func(a, b *member) int { return strings.Compare(a.node.Name, b.node.Name) })
 		s.writing = p.writing(least.node.Name)
+		var was sinkState
+		_ = json.Unmarshal(p.at.Sinks[least.node.Name], &was) // recover finds a state of another kind
+		s.lanes = was.Lanes
 	}
 	return stores, nil
 }
@@ -105,7 +115,7 @@ func (s *store) recover(ctx context.Context) error {
 	}
 	s.keeps, s.receipt = stored != nil, s.recovered
 	s.commits.Store(s.recovered.Commits)
-	return nil
+	return s.recoverLanes(ctx)
 }
 
 func (s *store) connect(ctx context.Context) (stored []byte, err error) {
@@ -113,14 +123,18 @@ func (s *store) connect(ctx context.Context) (stored []byte, err error) {
 	if err != nil {
 		return nil, s.name(err)
 	}
+	return stored, s.use(ctx, session)
+}
+
+func (s *store) use(ctx context.Context, session Session) (err error) {
 	s.session = session
 	for _, m := range s.members {
 		if m.Writer, err = m.node.Sink.Transactor.Open(ctx, session); err != nil {
 			s.disconnect()
-			return nil, fmt.Errorf("%s: %w", m.node.Name, err)
+			return fmt.Errorf("%s: %w", m.node.Name, err)
 		}
 	}
-	return stored, nil
+	return nil
 }
 
 func (s *store) disconnect() {
@@ -146,7 +160,7 @@ func (s *store) sinkSet() (set sinkSet) {
 
 func (s *store) states(into map[string][]byte) {
 	for _, m := range s.members {
-		into[m.node.Name], _ = json.Marshal(sinkState{m.target, s.commits.Load()}) // text and a number always encode
+		into[m.node.Name], _ = json.Marshal(sinkState{m.target, s.commits.Load(), s.lanes}) // text and a number always encode
 	}
 }
 
@@ -156,6 +170,7 @@ func (s *store) states(into map[string][]byte) {
 func (s *store) run(ctx, intake context.Context, first bool, in <-chan *chunk, out chan<- *chunk, before tally) {
 	for together := 1; ; {
 		t := &transaction{store: s, chunks: waiting(in, together), before: before, budget: noBudget}
+		t.begin = func() error { return s.session.Begin(ctx) }
 		for _, c := range t.chunks {
 			if c.of != nil && c.cut != nil {
 				s.recovered.recall(c, s.sinkSet()) // the gate does this for a chunk that is no shadow
@@ -207,6 +222,9 @@ func (s *store) write(ctx context.Context, t *transaction) error {
 	retrier := s.pass.retrier
 	retrier.log = retrier.log.With("chunk", t.chunks[0].number)
 	err := retrier.do(ctx, func() error {
+		if s.pass.onBench {
+			return s.writeInLane(ctx, t)
+		}
 		if s.session == nil {
 			stored, err := s.connect(ctx)
 			// Only the reply to the commit was lost, if its receipt is there.

@@ -15,6 +15,7 @@ type transaction struct {
 	chunks []*chunk
 	budget Budget
 	before tally
+	begin  func() error
 
 	// What the latest try has come to. It holds only once that try is committed.
 	refused []refusal
@@ -56,7 +57,7 @@ func (t *transaction) try(ctx context.Context) error {
 		}
 		defer done()
 	}
-	if err := t.session.Begin(ctx); err != nil {
+	if err := t.begin(); err != nil {
 		return t.name(err)
 	}
 	if err := t.writeFrom(ctx, start); err != nil {

@@ -139,5 +139,5 @@ func statusOf(cause error) ledger.Status {
 }
 
 func (e *execution) setting(pass ledger.Pass) engine.Setting {
-	return engine.Setting{Store: e.Store, Attempt: e.attempt, Pass: pass, Stop: e.stop, Workers: e.Workers, Seats: e.seats, Log: e.log.With("step", pass.Step)}
+	return engine.Setting{Store: e.Store, Attempt: e.attempt, Pass: pass, Version: e.Job.Version, Stop: e.stop, Workers: e.Workers, Seats: e.seats, Log: e.log.With("step", pass.Step)}
 }

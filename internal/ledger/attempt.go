@@ -32,6 +32,9 @@ type Attempt struct {
 	// heard is the time of the last heartbeat that got through.
 	heard         atomic.Int64
 	ended, served bool
+	// partition is set in a hold on one. That keeps no run alive.
+	partition      Pass
+	partitionEpoch int64
 }
 
 func (s *Store) hold(ctx context.Context, run Run, lock *flock.Flock) *Attempt {
@@ -102,17 +105,27 @@ func (a *Attempt) Held(ctx context.Context) error {
 		err := tx.QueryRowContext(ctx, `SELECT seq FROM tranche_runs WHERE seq = $1 AND epoch = $2`, a.Run.Seq, a.Run.Epoch).Scan(new(int64))
 		if errors.Is(err, sql.ErrNoRows) {
 			return ErrLost
+		} else if err != nil {
+			return err
 		}
-		return err
+		return a.checkPartition(ctx, tx)
 	})
 }
 
 // Fresh is [Attempt.Held] at no cost while the heartbeat is too recent for a takeover.
 func (a *Attempt) Fresh(ctx context.Context) error {
-	if a.store.now(ctx)-a.heard.Load() < Silence.Milliseconds()/2 {
+	now, lasts := a.store.now(ctx), Silence.Milliseconds()/2
+	if a.lock == nil {
+		lasts = pulse.Milliseconds() // it has no heartbeat of its own, so it goes by its last look
+	}
+	if now-a.heard.Load() < lasts {
 		return nil
 	}
-	return a.Held(ctx)
+	err := a.Held(ctx)
+	if err == nil && a.lock == nil {
+		a.heard.Store(now)
+	}
+	return err
 }
 
 // write makes a change on condition that the run is still this attempt's. The
@@ -127,6 +140,12 @@ func (a *Attempt) write(ctx context.Context, name string, change func(*sql.Tx) e
 }
 
 func (a *Attempt) check(ctx context.Context, tx *sql.Tx) error {
+	if a.partition.Part > 0 {
+		if err := changeOne(ctx, tx, ErrLost, `UPDATE tranche_runs SET epoch = epoch WHERE seq = $1 AND epoch = $2`, a.Run.Seq, a.Run.Epoch); err != nil {
+			return err
+		}
+		return a.checkPartition(ctx, tx)
+	}
 	return changeOne(ctx, tx, ErrLost, `UPDATE tranche_runs SET heartbeat = $1 WHERE seq = $2 AND epoch = $3`, a.store.now(ctx), a.Run.Seq, a.Run.Epoch)
 }
 

@@ -9,11 +9,11 @@ import (
 
 // Pass names one reading of records into a step.
 type Pass struct {
-	Step string
+	Step string `json:"step"`
 	// Part is the partition, or 0.
-	Part int
+	Part int `json:"part"`
 	// Number is 0 for the first reading, and counts the redrives from 1.
-	Number int
+	Number int `json:"number"`
 }
 
 // Phase is how far a pass has come.
@@ -67,8 +67,9 @@ type Commit struct {
 	Failures []Failure
 	Mended   []Place
 	// Parked begin to wait, and Taken counts, for each await, the released records that no longer do.
-	Parked []Parked
-	Taken  map[string]int64
+	Parked  []Parked
+	Taken   map[string]int64
+	Spooled []Spooled
 	// Journal is added to the journal, which forgets what the checkpoint has passed.
 	Journal []Entry
 	// TrimJournal forgets the entries that start at or after KeepBefore as well.
@@ -82,10 +83,10 @@ func (a *Attempt) passArgs(p Pass, more ...any) []any {
 	return append([]any{a.Run.Seq, p.Step, p.Part, p.Number}, more...)
 }
 
-// Checkpoints returns the checkpoints of all the run's passes.
-func (a *Attempt) Checkpoints(ctx context.Context) (all []Checkpoint, err error) {
+// Checkpoints returns the checkpoints of a step's first reading, by partition.
+func (a *Attempt) Checkpoints(ctx context.Context, step string) (all []Checkpoint, err error) {
 	err = a.store.read(ctx, func(tx *sql.Tx) error {
-		all, err = selectCheckpoints(ctx, tx, `run = $1`, a.Run.Seq)
+		all, err = selectCheckpoints(ctx, tx, `run = $1 AND step = $2 AND pass = 0`, a.Run.Seq, step)
 		return err
 	})
 	return all, err
@@ -151,6 +152,9 @@ func (a *Attempt) Commit(ctx context.Context, c Commit) error {
 			return err
 		}
 		if err := a.noteFailures(ctx, tx, c); err != nil {
+			return err
+		}
+		if err := a.noteSpooled(ctx, tx, c); err != nil {
 			return err
 		}
 		if c.Phase == Done {

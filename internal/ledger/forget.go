@@ -32,7 +32,7 @@ func (s *Store) Unheld(ctx context.Context, job string) error {
 	return err
 }
 
-// Remains returns a view of a run that has ended for good, with which to clear up after it. It needs no closing.
+// Remains returns a view of a run for one who does not hold it: to clear up after it, or to work for its owner. It needs no closing.
 func (s *Store) Remains(run Run) *Attempt { return &Attempt{Run: run, store: s} }
 
 // Forget deletes the runs that nobody has taken up since they were seen, and returns how many.

@@ -83,8 +83,8 @@ func (n Notes) MoveMark(ctx context.Context, name string, value []byte) error {
 // Clear takes back all that the source has noted in this run.
 func (n Notes) Clear(ctx context.Context) error {
 	return n.attempt.write(ctx, "clear notes", func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `DELETE FROM tranche_marks WHERE job = $1 AND step = $2 AND run = $3 AND NOT settled`,
-			n.job, n.pass.Step, n.attempt.Run.Seq)
+		_, err := tx.ExecContext(ctx, `DELETE FROM tranche_marks WHERE job = $1 AND step = $2 AND run = $3 AND NOT settled AND $4`,
+			n.job, n.pass.Step, n.attempt.Run.Seq, n.pass.Part == 0)
 		if err != nil {
 			return err
 		}
@@ -107,6 +107,7 @@ func settleNotes(ctx context.Context, tx *sql.Tx, run Run) error {
 		Abandoned: {
 			`DELETE FROM tranche_marks WHERE job = $1 AND run = $2 AND NOT settled`,
 			`DELETE FROM tranche_notes WHERE run IN (SELECT seq FROM tranche_runs WHERE job = $1 AND seq = $2)`,
+			`DELETE FROM tranche_spool WHERE run IN (SELECT seq FROM tranche_runs WHERE job = $1 AND seq = $2)`,
 			`DELETE FROM tranche_journal WHERE run IN (SELECT seq FROM tranche_runs WHERE job = $1 AND seq = $2)`,
 		},
 	}

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -25,6 +26,9 @@ type Step struct {
 	Totals Totals
 	// Share is how much of the input the first reading has passed, or 0 if that is not known.
 	Share float64
+	// Partitions counts them, and Finished those that are done.
+	Partitions, Finished int
+	Staff                Staff
 	// Drained is set once it needs its input no more, and Began is when it last set out before that.
 	Drained bool
 	Began   time.Time
@@ -33,11 +37,18 @@ type Step struct {
 // selectSteps adds up each step's passes.
 func selectSteps(ctx context.Context, tx *sql.Tx, run Run) (steps []Step, _ error) {
 	scan := func(rows *sql.Rows) (s Step, err error) {
-		var output, totals []byte
+		var output, totals, staff []byte
+		var part int
 		var halted, released, began int64
 		var phase Phase
 		err = rows.Scan(&s.Name, &s.Status, &s.Error, &s.Input, &output, &s.Calls, &s.Rounds,
-			&s.Read, &s.Written, &s.Filtered, &s.Failed, &s.Waiting, &halted, &released, &totals, &s.Share, &began, &phase)
+			&s.Read, &s.Written, &s.Filtered, &s.Failed, &s.Waiting, &halted, &released, &totals, &s.Share, &began, &phase, &part, &s.Partitions, &staff)
+		if part > 0 && phase == Done {
+			s.Finished = 1
+		}
+		if s.Share /= float64(max(s.Partitions, 1)); part == 0 && s.Partitions > 0 {
+			s.Share = 0
+		}
 		s.Began, s.Drained = timeOf(began), s.Status == Completed || phase != Writing
 		if s.Add(Counts{Read: halted - released, Failed: halted, Waiting: -released}); err == nil && len(output) > 0 {
 			err = s.Output.UnmarshalBinary(output)
@@ -47,17 +58,20 @@ func selectSteps(ctx context.Context, tx *sql.Tx, run Run) (steps []Step, _ erro
 				return text
 			})
 		}
-		return s, errors.Join(err, s.Totals.unmarshal(totals))
+		return s, errors.Join(err, s.Totals.unmarshal(totals), json.Unmarshal(staff, &s.Staff))
 	}
 	passes, err := collect(ctx, tx, scan, `SELECT s.name, s.status, s.error, s.input, s.output, s.calls, s.rounds,
 		coalesce(n_read, 0), coalesce(n_written, 0), coalesce(n_filtered, 0), coalesce(n_failed, 0), coalesce(n_waiting, 0),
-		CASE WHEN halted THEN 1 ELSE 0 END, CASE WHEN halted AND entry <> '' THEN 1 ELSE 0 END, totals, coalesce(c.progress, 0), s.began, coalesce(c.phase, 'writing')
+		CASE WHEN halted THEN 1 ELSE 0 END, CASE WHEN halted AND entry <> '' THEN 1 ELSE 0 END, totals, coalesce(c.progress, 0), s.began, coalesce(c.phase, 'writing'),
+		coalesce(c.part, 0), (SELECT count(*) FROM tranche_partitions p WHERE p.run = s.run AND p.step = s.name), s.staff
 		FROM tranche_steps s LEFT JOIN tranche_checkpoints c ON c.run = s.run AND c.step = s.name
 		WHERE s.run = $1 ORDER BY s.place, s.name, c.part, c.pass`, run.Seq)
 	for _, pass := range passes {
 		if n := len(steps) - 1; n >= 0 && steps[n].Name == pass.Name {
 			steps[n].Add(pass.Counts)
-			steps[n].Totals.merge(pass.Totals)
+			steps[n].Totals.Merge(pass.Totals)
+			steps[n].Share, steps[n].Finished = steps[n].Share+pass.Share, steps[n].Finished+pass.Finished
+			steps[n].Drained = steps[n].Drained && (pass.Drained || pass.Partitions == 0)
 		} else {
 			steps = append(steps, pass)
 		}

@@ -22,7 +22,7 @@ type Dialect struct {
 	Goose goose.Dialect
 	// Serial and Bytes are the column types of a growing primary key and of binary data.
 	Serial, Bytes string
-	// PlainPages keeps the database from compressing the pages of released records again.
+	// PlainPages keeps the database from compressing the pages of released and spooled records again.
 	PlainPages string
 	Bulk
 	// Exclusive runs migrate while no other process does.

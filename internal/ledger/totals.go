@@ -90,8 +90,8 @@ func (all Totals) Like(t Total) int {
 	return slices.IndexFunc(all, func(own Total) bool { return own.Name == t.Name && own.Fold == t.Fold })
 }
 
-// merge leaves out a total that the first pass did not keep, which would be of some records only.
-func (all Totals) merge(later Totals) {
+// Merge leaves out a total that the first pass did not keep, which would be of some records only.
+func (all Totals) Merge(later Totals) {
 	for _, t := range later {
 		if i := all.Like(t); i >= 0 {
 			_ = all[i].Add(t.Value) // an extreme of another type cannot count

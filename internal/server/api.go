@@ -121,6 +121,7 @@ type Paging struct {
 	url   url.URL
 }
 
+// Resolve notes the address that the next page is made from.
 func (p *Paging) Resolve(ctx huma.Context) []error {
 	p.url = ctx.URL()
 	return nil

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -94,8 +93,8 @@ func (c *catalog) scan(ctx context.Context, atOnce bool) error {
 	}
 	stamps := map[string]string{}
 	for _, f := range files {
-		path, ext := filepath.Join(c.Dir, f.Name()), strings.ToLower(filepath.Ext(f.Name()))
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && (ext == ".yaml" || ext == ".yml") && f.Name()[0] != '.' {
+		path := filepath.Join(c.Dir, f.Name())
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && served.IsYAML(f.Name()) {
 			if stamps[path] = fmt.Sprint(info.Size(), info.ModTime()); c.entries[path] == nil {
 				c.entries[path] = new(entry)
 			}
@@ -123,11 +122,6 @@ func (c *catalog) scan(ctx context.Context, atOnce bool) error {
 	return nil
 }
 
-var (
-	hasEvents = regexp.MustCompile(`(?m)^(?:\x{FEFF})?["']?events["']?\s*:`)
-	hasSteps  = regexp.MustCompile(`(?m)^["']?steps["']?\s*:`)
-)
-
 func (c *catalog) load(path string, e *entry) {
 	before := e.mistake
 	e.stamp, e.tried = e.seen, time.Now()
@@ -135,7 +129,7 @@ func (c *catalog) load(path string, e *entry) {
 	var outline served.Outline
 	if err == nil {
 		outline, err = file.Outline()
-	} else if text, _ := os.ReadFile(path); hasEvents.Match(text) && !hasSteps.Match(text) { // err tells if it cannot be read
+	} else if served.IsGroupsFile(path) {
 		e.job, e.mistake, e.groups = nil, nil, true
 		return
 	}

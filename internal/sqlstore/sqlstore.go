@@ -2,6 +2,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,6 +54,44 @@ func (s store) Open(ctx context.Context, w tranche.Writing) (_ tranche.Session, 
 		return nil, nil, err
 	}
 	return opened, receipt, nil
+}
+
+func (s store) Connect(ctx context.Context) (tranche.SharedSession, error) {
+	conn, err := database.Connect(ctx, s.db, true)
+	if err != nil {
+		return nil, err
+	}
+	return &session{Conn: conn, store: s}, nil
+}
+
+func (s *session) Enter(ctx context.Context, w tranche.Writing, evict bool) (receipt []byte, err error) {
+	if s.writing = w; evict {
+		// Only one who works for the run's holder may end another's transaction.
+		if err = w.Held(ctx); err == nil {
+			err = s.Dialect.Evict(ctx, s.Conn, w.Key)
+		}
+	}
+	if err == nil {
+		err = s.Begin(ctx)
+	}
+	if err != nil || s.noReceipts {
+		return nil, err
+	}
+	// Going back to the savepoint that Begin has set would let go of the lock.
+	s.saved = false
+	key := record.Text(w.Key)
+	if err := s.Exec(ctx, s.Own(`UPDATE `+receipts+` SET epoch = epoch WHERE id = :id`, key)); err != nil {
+		return nil, database.Blameless(err)
+	}
+	read := s.Own(`SELECT receipt, epoch FROM `+receipts+` WHERE id = :id`, key)
+	found, err := s.All(ctx, read.Text, read.Values...)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(found) == 0 || found[0][1].Int() != w.Epoch:
+		return nil, cmp.Or(w.Held(ctx), fmt.Errorf("%s has no row in %s for this attempt: the step has ended, or its owner writes to another database", s.db, receipts))
+	}
+	return found[0][0].Bytes(), nil
 }
 
 // fence raises the epoch. Doing so waits for the row's lock, which a transaction

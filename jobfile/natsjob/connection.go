@@ -9,9 +9,9 @@ import (
 )
 
 // connectionKeys returns the keys of the connection's options, which lie within a T.
-func connectionKeys[T any](of func(*T) *natsconn.Options) []option.Key[T] {
+func connectionKeys[T any](urlKey string, of func(*T) *natsconn.Options) []option.Key[T] {
 	return []option.Key[T]{
-		option.Of("url", servers, "Such as `nats://localhost:4222`.", func(t *T, list string) { of(t).URL = list }).Required(),
+		option.Of(urlKey, servers, "Such as `nats://localhost:4222`.", func(t *T, list string) { of(t).URL = list }).Required(),
 		option.Of("auth", option.Raw("a map"), "How to sign in.", func(t *T, n option.Node) { readAuth(n, of(t)) }),
 		part.TLSKey(func(t *T, load func() (*tls.Config, error)) { of(t).TLS = load }),
 	}
@@ -22,7 +22,7 @@ var servers = option.Value[string]{Takes: "a URL, or a list of a cluster's", Par
 	for i, item := range n.OneOrMore() {
 		address, ok := item.Text("a URL")
 		if _, err := natsconn.Servers(address); ok && err != nil {
-			item.Mistake("url: %v", err)
+			item.Mistake("%v", err)
 		}
 		if i > 0 {
 			list += ","

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/expression"
 	"github.com/tranche/tranche/internal/natsconn"
 	"github.com/tranche/tranche/jobfile"
@@ -23,6 +24,7 @@ func Connector() jobfile.Connector {
 		Task:    &part.Part[part.Task]{Help: "Sends one message. Under `finally`, its default body is the report.", Reference: taskKeys.Reference(), Build: task},
 		Sink:    &part.Part[part.Sink]{Help: "Sends a message for each record, at least once.", Reference: sinkKeys.Reference() + authKeys.Reference(), Build: sink},
 		Trigger: launchPart, Feed: feedPart,
+		Remote: &part.Part[tranche.StepOption]{Reference: remoteKeys.Reference(), Build: readRemote},
 	}
 }
 
@@ -35,7 +37,7 @@ type options struct {
 func (o *options) all(into *natsconn.Settings) { *into = o.Settings }
 
 func commonKeys(subject option.Value[natsconn.Template], help string) []option.Key[options] {
-	keys := append(connectionKeys(func(o *options) *natsconn.Options { return &o.Options }),
+	keys := append(connectionKeys("url", func(o *options) *natsconn.Options { return &o.Options }),
 		option.Of("timeout", option.Duration, "How long the server, or a service, may take to answer. Default: 30s.", func(o *options, d time.Duration) { o.Timeout = d }))
 	return slices.Insert(keys, 1, option.Of("subject", subject, help, func(o *options, t natsconn.Template) { o.Subject = t }).Required())
 }

@@ -19,7 +19,7 @@ var listenedSubject = option.Scalar("a subject such as jobs.orders", func(s stri
 	return s, natsconn.CheckSubject(s, true) == nil
 })
 
-var feedKeys = option.Section[listening]{Title: "`nats` under `signal`", Keys: append(connectionKeys(func(l *listening) *natsconn.Options { return &l.Options }),
+var feedKeys = option.Section[listening]{Title: "`nats` under `signal`", Keys: append(connectionKeys("url", func(l *listening) *natsconn.Options { return &l.Options }),
 	option.Of("subject", listenedSubject, "What to listen to. It may have wildcards.", func(l *listening, s string) { l.subject = s }).Required())}
 
 var launchKeys = option.Section[listening]{Title: "The trigger `nats`", Keys: append(slices.Clip(feedKeys.Keys),

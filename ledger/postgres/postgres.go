@@ -39,7 +39,7 @@ func Open(ctx context.Context, url string) (*tranche.Ledger, error) {
 		Goose:      goose.DialectPostgres,
 		Serial:     "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
 		Bytes:      "BYTEA",
-		PlainPages: "ALTER TABLE tranche_released ALTER page SET STORAGE EXTERNAL;",
+		PlainPages: "ALTER TABLE tranche_released ALTER page SET STORAGE EXTERNAL; ALTER TABLE tranche_spool ALTER page SET STORAGE EXTERNAL;",
 		Bulk:       bulk,
 		Exclusive:  func(ctx context.Context, migrate func() error) error { return exclusively(ctx, db, migrate) },
 		Lock:       `SELECT pg_advisory_xact_lock(hashtext('tranche'), hashtext($1))`,

@@ -46,6 +46,7 @@ CREATE TABLE tranche_steps (
     output {bytes},                      -- a task's
     calls  BIGINT NOT NULL DEFAULT 0,    -- a task's that were answered; its next key derives from this
     began  BIGINT NOT NULL DEFAULT 0,    -- when it last set out with input still to read
+    staff  TEXT NOT NULL DEFAULT '{}',   -- a JSON object of a remote step's workers
     rounds BIGINT NOT NULL DEFAULT 0,    -- of a repeated task, since it last failed
     PRIMARY KEY (run, name)
 );
@@ -73,6 +74,25 @@ CREATE TABLE tranche_checkpoints (
     halted_at BIGINT NOT NULL,           -- its place
     refusals TEXT NOT NULL,              -- a JSON object of how often each node has refused that record
     PRIMARY KEY (run, step, part, pass)
+);
+
+CREATE TABLE tranche_partitions (
+    run    BIGINT NOT NULL REFERENCES tranche_runs ON DELETE CASCADE,
+    step   TEXT NOT NULL,
+    part   BIGINT NOT NULL,
+    bounds {bytes},
+    epoch  BIGINT NOT NULL,
+    PRIMARY KEY (run, step, part)
+);
+
+-- What partitions have for their step's files.
+CREATE TABLE tranche_spool (
+    run   BIGINT NOT NULL REFERENCES tranche_runs ON DELETE CASCADE,
+    step  TEXT NOT NULL,
+    part  BIGINT NOT NULL,
+    start BIGINT NOT NULL,
+    page  {bytes},
+    PRIMARY KEY (run, step, part, start)
 );
 
 CREATE TABLE tranche_journal (

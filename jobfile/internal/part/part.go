@@ -30,6 +30,8 @@ type Connector struct {
 	Task   *Part[Task]
 	// Trigger starts runs, and Feed is what the trigger signal listens to.
 	Trigger, Feed *Part[served.Trigger]
+	// Remote reads the map of a step's key remote, which has Key.
+	Remote *Part[tranche.StepOption]
 	// Func is the stage that Key names as the value of use.
 	Func *Part[Stage]
 }

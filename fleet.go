@@ -1,0 +1,35 @@
+package tranche
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/tranche/tranche/internal/engine"
+	"github.com/tranche/tranche/internal/flow"
+)
+
+// Partitions divides the step's source into at most n parts, each with its own checkpoint, which are worked on together.
+// The source must be a [Partitioner] or a [Digester]. A file is still one, in source order; other sinks get the parts in any order.
+// A step that has committed anything keeps the division that it has.
+func Partitions(n int) StepOption {
+	return StepOption{func(s *flow.Step) { s.Partitions = cmp.Or(n, -1) }}
+}
+
+// Fleet is the way from the owners of runs to workers. Package remote makes one. It has no methods.
+type Fleet = engine.Fleet
+
+// Remote hands the step's chunks, or its [Partitions], to the processes that call [Engine.Work], with at most inFlight
+// out at once. Records travel as their fields, as in [FailedTo]. A [Store] must be a [SharedStore] to get remote chunks.
+func Remote(fleet *Fleet, inFlight int) StepOption {
+	return StepOption{func(s *flow.Step) {
+		s.Remote = &engine.Remote{Transport: engine.TransportOf(fleet), InFlight: inFlight}
+	}}
+}
+
+// Work does the [Remote] work of a job's runs, whose owners must have the same ledger and [Job.Version].
+// If the job has [Job.For], it is built for each run, and needs nothing else but its name. Of opts, it uses Workers and Log.
+//
+// When ctx ends, it finishes its chunks, hands its partitions back at a checkpoint, and returns nil.
+func (e *Engine) Work(ctx context.Context, fleet *Fleet, job Job, opts *RunOptions) error {
+	return e.request(job, opts).Work(ctx, engine.TransportOf(fleet))
+}

@@ -1,0 +1,203 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/record"
+)
+
+// Bench is where a worker does the chunks of one attempt at one pass, one at a time. It keeps its connections between them.
+type Bench struct {
+	pass  *pass
+	ctx   context.Context
+	leave func()
+}
+
+// NewBench returns a bench, which must be closed. Ctx is the step's.
+func NewBench(ctx context.Context, plan *Plan, s Setting) (b *Bench, err error) {
+	s.Stop = context.WithoutCancel(ctx) // a chunk is done whole
+	b = &Bench{pass: passOf(ctx, plan, s)}
+	b.ctx, b.leave = WithScope(ctx, ledger.Notes{})
+	p := b.pass
+	p.budget, p.lockstep, p.onBench = noBudget, false, true
+	if p.stores, err = p.findStores(b.ctx); err != nil {
+		b.leave()
+		return nil, err
+	}
+	for _, s := range p.stores {
+		for _, m := range s.members {
+			m.pacer = p.newPacer(b.ctx, m.node)
+		}
+	}
+	for number, node := range p.sinks {
+		if node.Sink.Sender != nil {
+			p.senders = append(p.senders, &sender{pacer: p.newPacer(b.ctx, node), pass: p, node: node, sink: number})
+		}
+	}
+	p.openCallers(b.ctx)
+	return b, nil
+}
+
+// Close lets go of all that the bench has opened.
+func (b *Bench) Close() {
+	_ = b.pass.close(nil) // it has no reader and no drafts
+	b.leave()
+}
+
+// Do takes a chunk through its stages and all sinks but its files, and returns what its owner needs to know.
+func (b *Bench) Do(lease context.Context, brief Brief, cargo []byte, note func(context.Context, []byte) error) (answer []byte, err error) {
+	ctx, release := untilEither(b.ctx, lease)
+	defer release()
+	err = guard(func() error {
+		p := b.pass
+		c, err := p.unload(ctx, cargo)
+		if err == nil {
+			err = p.prepare(brief, note)
+		}
+		if err != nil {
+			return err
+		}
+		w, ctx := p.newWorker(ctx)
+		if err := w.work(ctx, c); err != nil {
+			return err
+		}
+		if err := p.writeOne(ctx, c); err != nil {
+			return errors.Join(err, p.commits.flush(ctx))
+		}
+		outcome, err := w.outcome(ctx, c)
+		answer = pack(outcome, record.Bytes(p.answersNote()))
+		return err
+	})
+	return answer, err
+}
+
+// prepare sets the pass up for a chunk. Its commits go to the owner, who has the checkpoint.
+func (p *pass) prepare(brief Brief, note func(context.Context, []byte) error) (err error) {
+	p.began = ledger.Checkpoint{Records: brief.Began, Refusals: brief.Refusals}
+	p.commits = &committer{
+		store: func(ctx context.Context, _ ledger.Commit) error { return note(ctx, p.answersNote()) },
+		sync:  func() error { return nil }, live: func(ledger.Checkpoint) map[string][]byte { return nil },
+		done: func(ledger.Checkpoint) error { return nil }, failed: func(error) {},
+	}
+	p.commits.next.Records = brief.Durable
+	p.commits.durable.Store(brief.Durable)
+	p.commits.journalled.Store(math.MaxInt64)
+	for _, s := range p.stores {
+		s.lane, s.evicts, s.recovered = s.laneWriting(brief.Lane), brief.Again, receipt{}
+		if known := brief.Known[s.members[0].node.Name]; known != nil && err == nil {
+			err = json.Unmarshal(known, &s.recovered)
+		}
+	}
+	for i := 0; i < len(p.senders) && err == nil; i++ {
+		p.senders[i].answers, err = parseAnswers(brief.Known[p.senders[i].node.Name])
+	}
+	return err
+}
+
+func (p *pass) answersNote() []byte {
+	states := map[string][]byte{}
+	for _, s := range p.senders {
+		states[s.node.Name] = s.answers.state(p.commits.durable.Load())
+	}
+	note, _ := json.Marshal(states) // bytes always encode
+	return note
+}
+
+// writeOne takes one chunk through the stations of the sinks that can refuse.
+func (p *pass) writeOne(ctx context.Context, c *chunk) error {
+	for _, s := range p.stores {
+		if s.accept == AcceptOK {
+			s.recovered.recall(c, s.sinkSet())
+		}
+	}
+	p.window, c.end = newWindow(1, 0), io.EOF
+	l, done := &line{pass: p}, make(chan struct{})
+	defer l.stations.Wait()
+	defer close(done)
+	l.last = l.queue()
+	l.last <- c
+	if l.addRefusers(ctx, ctx, ctx, nil, tally{}); p.senders != nil {
+		l.stations.Go(func() { p.commits.run(ctx, done) })
+	}
+	if end := (<-l.last).end; end != io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
+		return end
+	}
+	return nil
+}
+
+// errOvertaken means that a chunk has been done by another worker, and passed by the checkpoint.
+var errOvertaken = errors.New("the chunk is done already")
+
+// writeInLane is write on a bench. Two workers may have one chunk, so each reads the lane's receipt under its lock, in the transaction that it writes in.
+func (s *store) writeInLane(ctx context.Context, t *transaction) error {
+	if s.session == nil {
+		session, err := s.Connect(ctx)
+		if err != nil {
+			return s.name(err)
+		}
+		if err := s.use(ctx, session); err != nil {
+			return err
+		}
+	}
+	t.begin = func() error {
+		stored, err := s.session.(laneSession).Enter(ctx, s.lane, s.evicts)
+		if err == nil {
+			s.receipt, err = parseReceipt(stored)
+		}
+		if err == nil && s.receipt.Passed > t.chunks[0].start {
+			err = errOvertaken
+		}
+		for i := 0; i < len(t.chunks) && err == nil; i++ {
+			s.receipt.recall(t.chunks[i], s.sinkSet())
+		}
+		return err
+	}
+	err := t.try(ctx)
+	if err != nil {
+		s.disconnect()
+	}
+	return err
+}
+
+// laneSession is what a [Store.Connect] returns.
+type laneSession interface {
+	Enter(ctx context.Context, w Writing, evict bool) (receipt []byte, err error)
+}
+
+func (s *store) laneWriting(lane int) Writing {
+	w := s.writing
+	w.Key = s.pass.key("lane", s.writing.Key, fmt.Sprint(lane))
+	return w
+}
+
+// recoverLanes fences the workers of earlier attempts, and adds what they have written to what is recovered.
+func (s *store) recoverLanes(ctx context.Context) error {
+	if s.pass.desk != nil {
+		if s.Connect == nil {
+			return s.name(errors.New("workers cannot write this kind of sink a chunk at a time; give the step partitions"))
+		}
+		s.lanes = max(s.lanes, s.pass.plan.Remote.InFlight)
+	}
+	for lane := range s.lanes {
+		err := s.pass.retrier.do(ctx, func() error {
+			session, stored, err := s.Open(ctx, s.laneWriting(lane))
+			if err != nil {
+				return err
+			}
+			_ = session.Close() // the fence is committed
+			theirs, err := parseReceipt(stored)
+			s.recovered = s.recovered.with(theirs)
+			return err
+		})
+		if err != nil {
+			return s.name(err)
+		}
+	}
+	return nil
+}

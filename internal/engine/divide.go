@@ -1,0 +1,134 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/tranche/tranche/record"
+)
+
+// divide returns the bounds of about n parts, in source order.
+func (s Source) divide(ctx context.Context, n int) ([][]byte, error) {
+	switch {
+	case s.Divide != nil:
+		return s.Divide(ctx, n)
+	case s.Digest == nil:
+		return nil, errors.New("this kind of source cannot be divided; leave out partition")
+	}
+	marks, total, err := s.survey(ctx, n)
+	var bounds [][]byte
+	for i, from := 0, 0; i < n && from < len(marks) && err == nil; i++ {
+		to := from + 1
+		for to < len(marks) && (i == n-1 || marks[to].records < total*int64(i+1)/int64(n)) {
+			to++
+		}
+		end := total
+		if to < len(marks) {
+			end = marks[to].records
+		}
+		bounds, from = append(bounds, pack(record.Bytes(marks[from].cursor), number(end-marks[from].records), record.Bool(to == len(marks)))), to
+	}
+	return bounds, err
+}
+
+// mark is a cursor, and the number of records before it.
+type mark struct {
+	cursor  []byte
+	records int64
+}
+
+// survey goes through a source that gives the same records again, without decoding them. Only
+// that finds where a record starts, when a quoted value may hold a line break. It returns marks at even distances.
+func (s Source) survey(ctx context.Context, parts int) (marks []mark, total int64, err error) {
+	const perPart, largestCut = 64, 4096
+	reader, err := s.Open(ctx, nil)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer func() { err = errors.Join(err, reader.Close()) }()
+	marks = []mark{{}}
+	for stride, last := int64(1), []byte(nil); ; {
+		cut, err := reader.Cut(ctx, int(min(stride, largestCut)))
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken input
+			return marks, total, nil
+		} else if err != nil {
+			return nil, 0, err
+		}
+		if cut.len > 0 && total-marks[len(marks)-1].records >= stride {
+			marks = append(marks, mark{last, total})
+		}
+		if total, last = total+int64(cut.len), cut.Cursor(cut.len); len(marks) > 2*perPart*parts {
+			for i := range perPart * parts {
+				marks[i] = marks[2*i]
+			}
+			marks, stride = marks[:perPart*parts], 2*stride
+		}
+	}
+}
+
+// part returns the source of one part.
+func (s Source) part(bounds []byte) Source {
+	whole := s
+	if s.Divide != nil {
+		s.Open = func(ctx context.Context, cursor []byte) (*Reader, error) { return whole.OpenPart(ctx, bounds, cursor) }
+		return s
+	}
+	s.Open = func(ctx context.Context, cursor []byte) (*Reader, error) {
+		parts, err := unpack(bounds, 3)
+		if err != nil {
+			return nil, err
+		}
+		r := &stretch{length: parts[1].Int(), last: parts[2].Bool()}
+		from := bytesOf(parts[0])
+		if cursor != nil {
+			if from, r.read, err = innerCursor(cursor); err != nil {
+				return nil, err
+			}
+		}
+		if r.inner, err = whole.Open(ctx, from); err != nil {
+			return nil, err
+		}
+		reader := &Reader{Cut: r.cut, Close: r.inner.Close}
+		if r.inner.Replay != nil {
+			reader.Replay = func(ctx context.Context, entry []byte) (*Cut, error) { return r.count(r.inner.Replay(ctx, entry)) }
+		}
+		return reader, nil
+	}
+	return s
+}
+
+// stretch reads so many records from a cursor on or, if it is the last, all.
+type stretch struct {
+	inner        *Reader
+	length, read int64
+	last         bool
+}
+
+func (r *stretch) cut(ctx context.Context, limit int) (*Cut, error) {
+	if !r.last {
+		if limit = int(min(int64(limit), r.length-r.read)); limit == 0 {
+			return nil, io.EOF
+		}
+	}
+	return r.count(r.inner.Cut(ctx, limit))
+}
+
+func (r *stretch) count(cut *Cut, err error) (*Cut, error) {
+	if err != nil {
+		return nil, err
+	}
+	before, inner := r.read, cut.Cursor
+	r.read += int64(cut.len)
+	cut.Progress = min(1, float64(r.read)/float64(max(r.length, 1)))
+	cut.Cursor = func(n int) []byte { return pack(record.Bytes(inner(n)), number(before+int64(n))) }
+	return cut, nil
+}
+
+func innerCursor(cursor []byte) (_ []byte, read int64, _ error) {
+	parts, err := unpack(cursor, 2)
+	if err != nil {
+		return nil, 0, err
+	}
+	return bytesOf(parts[0]), parts[1].Int(), nil
+}

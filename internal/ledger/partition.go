@@ -1,0 +1,133 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+
+	"github.com/klauspost/compress/s2"
+)
+
+// Partition is one part of a step's source.
+type Partition struct {
+	// Number counts from 1, in source order.
+	Number int
+	// Bounds is the source's own description of it.
+	Bounds []byte
+	Done   bool
+}
+
+// Partitions returns a step's partitions, in order.
+func (a *Attempt) Partitions(ctx context.Context, step string) (parts []Partition, err error) {
+	err = a.store.read(ctx, func(tx *sql.Tx) error {
+		parts, err = collect(ctx, tx, func(rows *sql.Rows) (p Partition, err error) {
+			err = rows.Scan(&p.Number, &p.Bounds, &p.Done)
+			return p, err
+		}, `SELECT part, bounds, EXISTS (SELECT 1 FROM tranche_checkpoints c WHERE c.run = p.run AND c.step = p.step AND c.part = p.part AND c.phase = 'done')
+			FROM tranche_partitions p WHERE run = $1 AND step = $2 ORDER BY part`, a.Run.Seq, step)
+		return err
+	})
+	return parts, err
+}
+
+// SetPartitions divides a step anew, which must have committed nothing.
+func (a *Attempt) SetPartitions(ctx context.Context, step string, bounds [][]byte) error {
+	return a.write(ctx, "partitions", func(tx *sql.Tx) (err error) {
+		for _, table := range []string{"tranche_partitions", "tranche_checkpoints", "tranche_failures", "tranche_notes"} {
+			if err == nil {
+				_, err = tx.ExecContext(ctx, `DELETE FROM `+table+` WHERE run = $1 AND step = $2 AND (part > 0 OR $3)`, a.Run.Seq, step, table != "tranche_notes")
+			}
+		}
+		// An epoch must not start again below one that a sink has seen.
+		const perAttempt = 1 << 20
+		for i := 0; i < len(bounds) && err == nil; i++ {
+			_, err = tx.ExecContext(ctx, `INSERT INTO tranche_partitions (run, step, part, bounds, epoch) VALUES ($1, $2, $3, $4, $5)`,
+				a.Run.Seq, step, i+1, bounds[i], a.Run.Epoch*perAttempt)
+		}
+		return err
+	})
+}
+
+// RaisePartition fences whoever has had a partition, and returns the epoch of the next.
+func (a *Attempt) RaisePartition(ctx context.Context, p Pass) (epoch int64, err error) {
+	err = a.write(ctx, "partition", func(tx *sql.Tx) error {
+		return tx.QueryRowContext(ctx, `UPDATE tranche_partitions SET epoch = epoch + 1 WHERE run = $1 AND step = $2 AND part = $3 RETURNING epoch`,
+			a.Run.Seq, p.Step, p.Part).Scan(&epoch)
+	})
+	return epoch, err
+}
+
+// InPartition returns a hold on one partition, which lasts while both its epoch and the run's do. It needs no closing.
+func (a *Attempt) InPartition(p Pass, epoch int64) *Attempt {
+	return &Attempt{Run: a.Run, store: a.store, partition: p, partitionEpoch: epoch}
+}
+
+// Epoch is what the attempt fences its sinks with.
+func (a *Attempt) Epoch() int64 {
+	if a.partition.Part > 0 {
+		return a.partitionEpoch
+	}
+	return a.Run.Epoch
+}
+
+// checkPartition comes after a check of the run, whose row's lock also guards the partition's.
+func (a *Attempt) checkPartition(ctx context.Context, tx *sql.Tx) error {
+	if a.partition.Part == 0 {
+		return nil
+	}
+	held, err := collect(ctx, tx, scanOne[int64], `SELECT epoch FROM tranche_partitions WHERE run = $1 AND step = $2 AND part = $3 AND epoch = $4`,
+		a.Run.Seq, a.partition.Step, a.partition.Part, a.partitionEpoch)
+	if err == nil && len(held) == 0 {
+		err = ErrLost
+	}
+	return err
+}
+
+// Spooled is a partition's chunk, kept for the step's files. Its place is its partition and its position there.
+type Spooled struct {
+	Place
+	Page []byte
+}
+
+func (a *Attempt) noteSpooled(ctx context.Context, tx *sql.Tx, c Commit) (err error) {
+	for i := 0; i < len(c.Spooled) && err == nil; i++ {
+		s := c.Spooled[i]
+		_, err = tx.ExecContext(ctx, `INSERT INTO tranche_spool (run, step, part, start, page) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
+			a.Run.Seq, c.Pass.Step, s.Part, s.Record, s2.Encode(nil, s.Page))
+	}
+	if c.Phase == Done && c.Pass.Part == 0 && c.Pass.Number == 0 && err == nil {
+		_, err = tx.ExecContext(ctx, `DELETE FROM tranche_spool WHERE run = $1 AND step = $2`, a.Run.Seq, c.Pass.Step)
+	}
+	return err
+}
+
+// NextSpooled returns a step's first page from a place on.
+func (a *Attempt) NextSpooled(ctx context.Context, step string, from Place) (s Spooled, found bool, err error) {
+	err = a.store.read(ctx, func(tx *sql.Tx) error {
+		pages, err := collect(ctx, tx, func(rows *sql.Rows) (none struct{}, _ error) { return none, rows.Scan(&s.Part, &s.Record, &s.Page) },
+			`SELECT part, start, page FROM tranche_spool WHERE run = $1 AND step = $2 AND (part, start) >= ($3, $4) ORDER BY part, start LIMIT 1`,
+			a.Run.Seq, step, from.Part, from.Record)
+		found = len(pages) > 0
+		return err
+	})
+	if found && err == nil {
+		s.Page, err = s2.Decode(nil, s.Page)
+	}
+	return s, found && err == nil, err
+}
+
+// Staff is who works on a remote step.
+type Staff struct {
+	Workers []string `json:"workers,omitempty"`
+	// Problem says why its work is waiting, if it is.
+	Problem string `json:"problem,omitempty"`
+}
+
+// SetStaff records a step's workers, for reports.
+func (a *Attempt) SetStaff(ctx context.Context, step string, workers []string, problem string) error {
+	staff, _ := json.Marshal(Staff{workers, storable(problem)}) // text always encodes
+	return a.write(ctx, "staff", func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `UPDATE tranche_steps SET staff = $3 WHERE run = $1 AND name = $2`, a.Run.Seq, step, string(staff))
+		return err
+	})
+}

@@ -1,0 +1,243 @@
+package remote
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/nats-io/nats.go"
+
+	"github.com/tranche/tranche/internal/engine"
+	"github.com/tranche/tranche/internal/natsconn"
+)
+
+// desk is an owner's end. Its id is new in each attempt, so nothing that was meant for an earlier one reaches it.
+type desk struct {
+	id, job string
+	conn    *nats.Conn
+	log     *slog.Logger
+	closed  chan struct{}
+
+	mu sync.Mutex
+	// errands are in the order that they came in, and leases has those that are out.
+	errands []*errand
+	leases  map[string]*lease
+	roll
+}
+
+type errand struct {
+	engine.Errand
+	stop context.Context
+	done chan result
+	// out is set while a worker has it, and again once one has begun it.
+	out, again bool
+	ticketed   time.Duration
+	// lost names the workers that have fallen silent with it since it last got further.
+	lost []string
+}
+
+type result struct {
+	answer []byte
+	err    error
+}
+
+type lease struct {
+	*errand
+	worker string
+	body   func() ([]byte, error)
+	heard  time.Duration
+	// holds counts the worker's signs of life. It gives the first before it begins.
+	holds int
+	// incoming is as much as has come of the text with this number.
+	text     int
+	incoming []byte
+}
+
+func (t transport) Desk(ctx context.Context, job string, log *slog.Logger) (engine.Desk, error) {
+	conn, err := t.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d := &desk{id: rand.Text(), job: job, conn: conn, log: log, closed: make(chan struct{}), leases: map[string]*lease{}, roll: roll{workers: map[string]*presence{}}}
+	if _, err = conn.Subscribe(deskSubject+d.id, func(msg *nats.Msg) { go d.receive(msg) }); err == nil {
+		err = conn.FlushTimeout(leaseTime)
+	}
+	if err == nil && errors.Is(conn.LastError(), nats.ErrPermissionViolation) {
+		err = conn.LastError()
+	}
+	if err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("%s: %w", t.Options, natsconn.Classify(err))
+	}
+	go d.keep()
+	return d, nil
+}
+
+func (d *desk) Close() error {
+	close(d.closed)
+	d.conn.Close()
+	return nil
+}
+
+func (d *desk) Do(ctx, stop context.Context, given engine.Errand) ([]byte, error) {
+	if stop.Err() != nil {
+		return nil, context.Cause(stop)
+	}
+	e := &errand{Errand: given, stop: stop, done: make(chan result, 1)}
+	d.mu.Lock()
+	d.errands = append(d.errands, e)
+	d.offer(e)
+	d.mu.Unlock()
+	for stopped, ended := stop.Done(), ctx.Done(); ; {
+		select {
+		case r := <-e.done:
+			return r.answer, r.err
+		case <-stopped:
+			d.mu.Lock()
+			if stopped = nil; !e.out {
+				d.offer(e)
+			}
+		case <-ended:
+			d.mu.Lock()
+			d.finish(e, result{err: context.Cause(ctx)})
+		}
+		d.mu.Unlock()
+	}
+}
+
+// offer puts an errand before the workers, unless its run is stopping.
+func (d *desk) offer(e *errand) {
+	if e.out, e.ticketed = false, d.now; e.stop.Err() != nil {
+		d.finish(e, result{err: context.Cause(e.stop)})
+	} else {
+		d.ticket()
+	}
+}
+
+// ticket cannot fail for good: keep publishes another.
+func (d *desk) ticket() { _ = d.conn.Publish(ticketSubject+token(d.job), []byte(d.id)) }
+
+func (d *desk) finish(e *errand, r result) {
+	if i := slices.Index(d.errands, e); i >= 0 {
+		d.errands = slices.Delete(d.errands, i, i+1)
+		e.done <- r
+	}
+	for id, l := range d.leases {
+		if l.errand == e {
+			delete(d.leases, id)
+		}
+	}
+}
+
+func (d *desk) receive(msg *nats.Msg) {
+	m, err := parse(msg.Data)
+	if err != nil {
+		return
+	}
+	d.mu.Lock()
+	d.hear(m.Worker)
+	l := d.leases[m.Lease]
+	if l == nil && m.Verb == take && m.Offset == 0 {
+		l = d.lend(m)
+	}
+	reply, then := message{Lost: true}, func() {}
+	if l != nil {
+		l.heard, reply = d.now, message{Offset: m.Offset, Stop: l.stop.Err() != nil}
+		if m.Advanced {
+			l.lost = nil
+		}
+		then = d.act(l, m, &reply)
+	}
+	d.mu.Unlock()
+	if then(); msg.Reply != "" {
+		_ = msg.Respond(reply.marshal()) // the worker asks again
+	}
+}
+
+// lend gives a worker the oldest errand that it may have. It gets only one at a time that
+// another was lost with, so that a chunk which kills workers does not get the others blamed.
+func (d *desk) lend(m message) *lease {
+	wary := false
+	for _, l := range d.leases {
+		wary = wary || l.worker == m.Worker && l.lost != nil
+	}
+	waiting := false
+	for _, e := range d.errands {
+		if waiting = waiting || !e.out; e.out || wary && e.lost != nil || d.hasJustRefused(m.Worker) {
+			continue
+		}
+		again := e.again
+		e.out, d.leases[m.Lease] = true, &lease{errand: e, worker: m.Worker, body: sync.OnceValues(func() ([]byte, error) {
+			body, err := e.Body(again)
+			return s2.Encode(nil, body), err
+		})}
+		return d.leases[m.Lease]
+	}
+	if waiting {
+		time.AfterFunc(tick, d.ticket) // for another worker, in place of the one that is spent
+	}
+	return nil
+}
+
+// act does what a message asks of its lease, and returns the part of that which needs no lock.
+func (d *desk) act(l *lease, m message, reply *message) (then func()) {
+	switch m.Verb {
+	case take:
+		return func() {
+			body, err := l.body()
+			if *reply = reply.with(body, d.conn); err != nil {
+				d.mu.Lock()
+				defer d.mu.Unlock()
+				d.finish(l.errand, result{err: err})
+				*reply = message{Lost: true}
+			}
+		}
+	case hold:
+		if l.holds++; l.holds > 1 {
+			d.served(l.worker)
+		}
+	case note, answer, fail, refuse, giveUp:
+		if m.Text > l.text {
+			l.text, l.incoming = m.Text, nil
+		}
+		if m.Text == l.text && m.Offset == len(l.incoming) {
+			if l.incoming = append(l.incoming, m.piece...); len(l.incoming) == m.Size {
+				return d.read(l, m)
+			}
+		}
+	}
+	return func() {}
+}
+
+// read takes in a text that has come whole.
+func (d *desk) read(l *lease, m message) (then func()) {
+	text, err := s2.Decode(nil, l.incoming)
+	switch {
+	case err != nil:
+		d.finish(l.errand, result{err: fmt.Errorf("what the worker %s says of %s: %w", l.worker, l.Name, err)})
+	case m.Verb == note:
+		if l.Note != nil {
+			return func() { l.Note(text) }
+		}
+	case m.Verb == answer:
+		d.served(l.worker)
+		d.finish(l.errand, result{answer: text})
+	case m.Verb == fail:
+		d.finish(l.errand, result{err: fmt.Errorf("on the worker %s: %s", l.worker, text)})
+	default:
+		if m.Verb == giveUp {
+			l.again = true
+		} else if d.refused(l.worker, string(text)) {
+			d.log.Warn("a worker refuses the work", "worker", l.worker, "because", string(text))
+		}
+		delete(d.leases, m.Lease)
+		d.offer(l.errand)
+	}
+	return func() {}
+}

@@ -1,0 +1,48 @@
+// Package remote carries chunks and partitions between processes, over NATS with JetStream.
+//
+// An owner publishes a ticket to a work queue for each errand that it has. A worker that has room takes a
+// ticket, asks that owner for its oldest errand, and holds it under a lease. Tickets hold no data and are
+// published again until they are used, so the stream may lose or repeat any of them.
+package remote
+
+import (
+	"context"
+	"crypto/tls"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/engine"
+	"github.com/tranche/tranche/internal/natsconn"
+)
+
+// NATS returns the fleet at a URL, or at a cluster's URLs with commas between them. It connects when it is used.
+func NATS(url string, opts ...Option) *tranche.Fleet {
+	t := transport{natsconn.Options{URL: url}}
+	for _, opt := range opts {
+		opt(&t.Options)
+	}
+	return engine.FleetOf(t)
+}
+
+// Option says how to connect.
+type Option func(*natsconn.Options)
+
+// Credentials signs in with a .creds file.
+func Credentials(path string) Option { return func(o *natsconn.Options) { o.Credentials = path } }
+
+// NKey signs in with the seed in a file.
+func NKey(path string) Option { return func(o *natsconn.Options) { o.NKey = path } }
+
+// TLS says whom to trust, and what certificate to show.
+func TLS(config *tls.Config) Option {
+	return func(o *natsconn.Options) { o.TLS = func() (*tls.Config, error) { return config, nil } }
+}
+
+type transport struct{ natsconn.Options }
+
+// connect returns a connection that leaves a silent server within a lease, and that keeps nothing while it is down.
+func (t transport) connect(ctx context.Context) (*nats.Conn, error) {
+	return natsconn.Connect(ctx, t.Options, nats.PingInterval(time.Second), nats.MaxPingsOutstanding(3), nats.ReconnectBufSize(-1), nats.IgnoreAuthErrorAbort())
+}
