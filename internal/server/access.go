@@ -82,7 +82,9 @@ func (g *gate) setSession(w http.ResponseWriter, r *http.Request, value string, 
 		Name: g.cookie, Value: value, Path: "/", MaxAge: age, HttpOnly: true, SameSite: http.SameSiteStrictMode,
 		Secure: strings.HasPrefix(r.Header.Get("Origin"), "https:"),
 	})
-	http.Redirect(w, r, "./", http.StatusSeeOther)
+	// http.Redirect would make it absolute, which leaves a proxy's path.
+	w.Header().Set("Location", "./")
+	w.WriteHeader(http.StatusSeeOther)
 }
 
 // signIn gives the browser a cookie that proves the token without holding it. Page answers a wrong one.

@@ -41,6 +41,7 @@ func (s *server) handler(at net.Addr) http.Handler {
 	a.failureRoutes()
 	a.signalRoutes()
 	a.batchRoutes()
+	a.groupRoutes()
 
 	g := newGate(s.Config, at)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))

@@ -1,0 +1,33 @@
+// What the pages use of the API's replies. /openapi.json describes all of them.
+
+/** A JSON value as the server spelled it. */
+type Exact = string;
+
+interface Counts { read: number; written: number; filtered: number; failed: number; waiting: number }
+interface Step extends Counts { name: string; status: string; error?: string; share?: number; totals: Exact }
+interface Run extends Counts {
+  id: string; job: string; status: string; error?: string; waits_for?: string; undelivered?: number;
+  params: Record<string, string> | null; attempts: number; steps: Step[] | null;
+  started: string; ended?: string; trigger?: string; scheduled?: string; job_file?: string;
+}
+
+interface Failure { id: string; step: string; stage: string; file?: string; line: number; error: string; record?: Exact; raw?: string }
+interface Cause { count: number; first: Failure }
+
+interface Param { name: string; type: string; default?: string; enum?: string[]; help?: string }
+interface Trigger { kind: string; of: string; error?: string; next?: string }
+interface Job {
+  name: string; file: string; scheduling: string; params: Param[]; triggers: Trigger[]; queued: number; active: number;
+  steps: { name: string; kind: string; needs: string[] }[];
+}
+interface Folder { jobs: Job[]; mistakes: { file: string; error: string }[]; version: string; sign_in: boolean }
+
+interface Batch {
+  id: string; status: string; expected: number; succeeded: number; failed: number; pending: number;
+  sealed: boolean; opened: string; deadline?: string; ended?: string; undelivered?: boolean;
+}
+interface Signal { key: string; data?: Exact; fail?: string }
+interface Signalled { recorded: number; repeated: number; ignored: number }
+
+interface GroupsFile { file: string; groups: { name: string; parent: string }[]; error?: string }
+interface Census { as_of: string; members: number; unclassified: number; entities: { id: string; state?: Exact; error?: string }[] }

@@ -1,0 +1,82 @@
+// @ts-check
+// Mending failed records, and redriving them.
+import { Action } from "./action.js";
+import { post } from "./api.js";
+import { h } from "./dom.js";
+import { checked, indented } from "./exact.js";
+import { plural } from "./format.js";
+import { live } from "./live.js";
+import { problem, submitted } from "./parts.js";
+
+/** @typedef {{text: string, json: string}} Edit what was typed, and the item of a redrive that it stands for */
+
+/** @type {Map<string, Map<string, Edit>>} By run and failure. They outlast a visit to another page. */
+const unsent = new Map();
+
+addEventListener("beforeunload", (event) => {
+  if ([...unsent.values()].some((edits) => edits.size > 0)) event.preventDefault();
+});
+
+/** A text area turns a carriage return into a line feed, so such a line is edited in quotes. @param {Failure} failure */
+const quoted = (failure) => failure.raw?.includes("\r");
+
+/** @param {Failure} failure */
+const textOf = (failure) => (failure.record ? indented(failure.record) : quoted(failure) ? JSON.stringify(failure.raw) : (failure.raw ?? ""));
+
+/** @param {Failure} failure @param {string} text @returns {Edit} */
+function editOf(failure, text) {
+  const value = failure.record || quoted(failure) ? checked(text, "The record") : JSON.stringify(text);
+  if (failure.record && !value.startsWith("{")) throw new Error("The record must be an object, in braces.");
+  return { text, json: `{"id":${JSON.stringify(failure.id)},"${failure.record ? "record" : "raw"}":${value}}` };
+}
+
+/** @param {string} address the run's */
+export function editsOf(address) {
+  const kept = unsent.get(address) ?? new Map(), action = new Action();
+  unsent.set(address, kept);
+  /** @type {{failure: Failure, text: string} | undefined} */
+  let editing;
+
+  /** @param {Failure} [failure] */
+  function open(failure) {
+    editing = failure && { failure, text: kept.get(failure.id)?.text ?? textOf(failure) };
+    action.error = "";
+    live.draw();
+  }
+
+  /** @param {Map<string, Edit>} edits */
+  async function redrive(edits) {
+    await post(`${address}/redrive`, `[${[...edits.values()].map(({ json }) => json).join()}]`);
+    for (const id of edits.keys()) kept.delete(id);
+  }
+
+  function editor() {
+    if (!editing) return null;
+    const { failure, text } = editing, close = () => open();
+    const onsubmit = submitted((values) => action.run(async () => {
+      const edit = editOf(failure, values.text);
+      if (values.keep) kept.set(failure.id, edit);
+      else await redrive(new Map([[failure.id, edit]]));
+      close();
+    }));
+    return h("dialog.editor", { key: failure.id, modal: true, onclose: close, "aria-label": `Edit ${failure.id}` }, h("form.fields", { onsubmit },
+      h("h2", {}, `Edit ${failure.id}`),
+      h("p.quiet.clamped", {}, failure.error),
+      h("label", {}, failure.record ? "The record as it was read" : `The text that did not parse${quoted(failure) ? ", as a JSON string" : ""}`,
+        h("textarea", { name: "text", rows: Math.min(text.split("\n").length + 2, 20), spellcheck: "false", required: true, autofocus: true }, text)),
+      problem(action.error),
+      h("div.tools", {},
+        h("button", { type: "button", onclick: close }, "Cancel"),
+        action.button("Keep for later", { name: "keep", value: "yes" }),
+        action.button("Redrive this record", { class: "primary" }))));
+  }
+
+  const summary = () => kept.size > 0 && h("div.notice.heading", {},
+    `${plural(kept.size, "edit")} kept in this tab, and not yet sent.`,
+    h("div.tools", {},
+      action.button("Discard", { onclick: () => action.run(async () => kept.clear()) }),
+      action.button("Redrive edited", { class: "primary", onclick: () => action.run(() => redrive(new Map(kept))) })),
+    !editing && problem(action.error));
+
+  return { open, editor, summary, has: (/** @type {Failure} */ failure) => kept.has(failure.id) };
+}

@@ -1,0 +1,89 @@
+// @ts-check
+// One run, as it goes.
+import { Action } from "./action.js";
+import { get, path, post, withQuery } from "./api.js";
+import { h } from "./dom.js";
+import { failuresOf } from "./failures.js";
+import { count, elapsed, moment, percent, plural } from "./format.js";
+import { live } from "./live.js";
+import { missingOf } from "./missing.js";
+import { card, facts, figures, heading, runLink, status } from "./parts.js";
+import { steps } from "./steps.js";
+import { Throughput } from "./throughput.js";
+
+/** @param {string} id @returns {import("./live.js").Page} */
+export function runPage(id) {
+  const address = path`v1/runs/${id}`;
+  const action = new Action(), throughput = new Throughput(), failures = failuresOf(address), missing = missingOf(address);
+  /** @type {Run} */
+  let run;
+  const is = (/** @type {string[]} */ ...statuses) => statuses.includes(run.status);
+  const waits = () => run.waiting > 0 && !is("abandoned");
+
+  function buttons() {
+    const send = (/** @type {string} */ verb) => () => post(`${address}/${verb}`);
+    const abandon = {
+      verb: "Abandon", question: `Abandon ${id}?`, work: send("abandon"),
+      effect: "It cannot be resumed afterwards. Its temporary files are removed, and what it has committed stays.",
+    };
+    const redrive = {
+      verb: "Redrive", question: `Redrive ${plural(run.failed, "failed record")}?`, work: send("redrive"),
+      effect: "They go through their steps again without your edits, with the job file as it is now, and to the sinks that have not taken them.",
+    };
+    // Stop and Resume are one element, so that it keeps the focus.
+    const goes = is("queued", "running", "waiting"), ended = is("completed", "abandoned");
+    return [
+      !ended && action.button(goes ? "Stop" : "Resume", { class: !goes && "primary", onclick: () => action.run(send(goes ? "stop" : "resume")) }),
+      !ended && !is("running") && action.button("Abandon…", { onclick: () => action.ask(abandon) }),
+      is("completed") && run.failed > 0 && action.button("Redrive all…", { onclick: () => action.ask(redrive) }),
+    ];
+  }
+
+  return {
+    async load() {
+      /** @type {Run} */
+      const now = await get(address);
+      throughput.sample(now);
+      await Promise.all([failures.load(now), now.waiting > 0 && missing.load()]);
+      run = now;
+    },
+    lively: () => is("running", "queued", "interrupted"),
+    title() {
+      const share = is("running") && run.steps?.find((step) => step.status === "running")?.share;
+      return `${share ? percent(share) + " " : ""}${run.status} · ${run.job} ${id}`;
+    },
+    draw() {
+      const job = live.folder.jobs.find((job) => job.name === run.job), params = Object.entries(run.params ?? {});
+      return [
+        heading([h("a", { href: withQuery("#/runs", { job: run.job }) }, run.job), h("span.id", {}, id), h("span", { role: "status" }, status(run.status))], buttons()),
+        action.draw(),
+        run.error && h("p.problem", {}, run.error),
+        run.waits_for && h("p.notice", {}, "It waits for its turn behind ", runLink(run.waits_for), "."),
+        !job && h("p.notice", {}, "This job is not in the server's folder, so the server cannot go on with the run, and does not know what each step needs."),
+        h("div.columns", { key: "overview" },
+          h("div.stack", {},
+            h("div.card", {}, figures(run, ["read", "written", "filtered", "failed", "waiting"])),
+            card("Steps", null, steps(run, job)),
+            throughput.draw(run)),
+          h("div.stack", {},
+            card("Details", null, details(run)),
+            params.length > 0 && card("Parameters", null, facts(params.map(([name, value]) => [name, h("code", {}, value)]))))),
+        waits() && missing.draw(true),
+        run.failed > 0 && failures.draw(run),
+        failures.editor(),
+      ];
+    },
+  };
+}
+
+/** @param {Run} run */
+const details = (run) => facts([
+  ["Started", moment(run.started)],
+  ["Ended", run.ended && moment(run.ended)],
+  ["Time", elapsed(run)],
+  ["Attempts", count(run.attempts)],
+  ["Trigger", run.trigger],
+  ["Scheduled", run.scheduled && moment(run.scheduled)],
+  ["Job file", run.job_file && h("code", {}, run.job_file)],
+  ["Undelivered", !!run.undelivered && `${plural(run.undelivered, "call")} of finally`],
+]);

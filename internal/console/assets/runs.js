@@ -1,0 +1,60 @@
+// @ts-check
+// The list of runs.
+import { getPage, withQuery } from "./api.js";
+import { h } from "./dom.js";
+import { elapsed, percent, plural } from "./format.js";
+import { live } from "./live.js";
+import { bar, countCell, empty, heading, options, pageLinks, runLink, status, table, when } from "./parts.js";
+
+const statuses = ["queued", "running", "waiting", "stopped", "interrupted", "failed", "completed", "abandoned"];
+
+const columns = { Run: "", Job: "wide", Status: "", Read: "number wide", Written: "number wide", Failed: "number", Started: "number", Time: "number wide" };
+
+/** @param {Record<string, string>} query @returns {import("./live.js").Page} */
+export function runsPage({ job = "", status = "", after = "" }) {
+  /** @type {Run[]} */
+  let runs = [], next = "";
+  const having = (/** @type {string} */ status) => runs.filter((run) => run.status === status).length;
+
+  /** @param {"job" | "status"} name @param {string} all @param {string[]} values */
+  function filter(name, all, values) {
+    const value = { job, status }[name];
+    const onchange = (/** @type {{target: HTMLSelectElement}} */ { target }) => (location.hash = withQuery("#/runs", { job, status, [name]: target.value }));
+    return h("select", { name, value, onchange, "aria-label": name }, h("option", { value: "" }, all), options([...values, value].filter(Boolean)));
+  }
+
+  const none = () => (job || status || after ? empty("No run matches.") : empty("There are no runs yet. ", h("a", { href: "#/jobs" }, "Start one"), ", or wait for a trigger."));
+
+  return {
+    async load() {
+      ({ body: runs, next } = await getPage("v1/runs", { job, status, after }));
+    },
+    lively: () => having("running") > 0,
+    title: () => ["running", "queued", "failed"].filter(having).map((status) => `${having(status)} ${status}`).join(", ") || "Runs",
+    draw: () => [
+      heading("Runs", filter("job", "All jobs", [...live.folder.jobs.map((j) => j.name), ...runs.map((run) => run.job)].sort()), filter("status", "Any status", statuses)),
+      h("div.card.flush", {}, runs.length ? table(columns, runs.map(row)) : none()),
+      pageLinks("#/runs", { job, status, after }, next),
+    ],
+  };
+}
+
+/** @param {Run} run */
+function row(run) {
+  return h("tr", { key: run.id },
+    h("td.name", {}, runLink(run.id), h("small.narrow", {}, run.job)),
+    h("td.name.wide", {}, run.job),
+    h("td.state", {}, h("div", {}, status(run.status), h("span.note", {}, note(run)))),
+    countCell(run.read, "wide"), countCell(run.written, "wide"), countCell(run.failed, "failed"),
+    h("td.number.quiet", {}, when(run.started)),
+    h("td.number.quiet.wide", {}, elapsed(run)));
+}
+
+/** @param {Run} run */
+function note(run) {
+  const step = run.steps?.find((step) => step.status === "running");
+  if (run.waits_for) return ["behind ", runLink(run.waits_for)];
+  if (run.status === "running" && step) return step.share ? [bar("Progress", 1, { running: step.share }), `${percent(step.share)} of ${step.name}`] : step.name;
+  if (run.status === "waiting") return `for the signals of ${plural(run.waiting, "record")}`;
+  return run.error && h("span", { title: run.error }, run.error);
+}

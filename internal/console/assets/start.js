@@ -1,0 +1,56 @@
+// @ts-check
+// The form that starts a run.
+import { Action } from "./action.js";
+import { path, post } from "./api.js";
+import { h } from "./dom.js";
+import { live } from "./live.js";
+import { empty, field, heading, input, options, submitted } from "./parts.js";
+
+/** @param {string} name @returns {import("./live.js").Page} */
+export function startPage(name) {
+  const action = new Action();
+  // If a reply is lost, the same form sent again finds the same run.
+  const visit = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  /** @type {string[]} */
+  const sent = [];
+
+  /** @param {Job} job @param {Record<string, string>} values */
+  async function start(job, values) {
+    // A default is not sent: the server trusts its own, and would guard one that came from here.
+    const params = Object.fromEntries(job.params.flatMap((p) => (values[`param:${p.name}`] === p.default ? [] : [[p.name, values[`param:${p.name}`]]])));
+    const body = JSON.stringify({ id: values.id.trim() || undefined, params });
+    if (!sent.includes(body)) sent.push(body);
+    /** @type {Run} */
+    const run = await post(path`v1/jobs/${name}/runs`, body, { "Idempotency-Key": `${visit}-${sent.indexOf(body)}` });
+    location.hash = path`#/runs/${run.id}`;
+  }
+
+  return {
+    load: async () => {},
+    title: () => `Start ${name}`,
+    draw() {
+      const job = live.folder.jobs.find((job) => job.name === name);
+      if (!job) return empty(`The server's folder has no job ${name}.`);
+      return [
+        heading(`Start ${name}`),
+        h("form.card.fields.start", { onsubmit: submitted((values) => action.run(() => start(job, values))) },
+          job.params.map((p) => field(p.name, control(p), help(p))),
+          field("Run id", input("id", { maxlength: 200 }), "Optional. If a run has this id already, that run is meant."),
+          action.draw(),
+          h("div.tools", {}, h("a.button", { href: "#/jobs" }, "Cancel"), action.button("Start", { class: "primary" }))),
+      ];
+    },
+  };
+}
+
+/** @param {Param} param */
+function control(param) {
+  const name = `param:${param.name}`, required = param.default === undefined;
+  const props = { name, required, value: param.default ?? "" };
+  const choices = param.enum ?? (param.type === "bool" ? ["true", "false"] : undefined);
+  // A number is typed as text too, since a number field would not keep its digits.
+  return choices ? h("select", props, options(choices.includes(props.value) ? choices : [props.value, ...choices])) : input(name, props);
+}
+
+/** @param {Param} param */
+const help = (param) => [param.help, param.type !== "text" && param.type, param.default === undefined ? "required" : param.default && `default ${param.default}`].filter(Boolean).join(" · ");
