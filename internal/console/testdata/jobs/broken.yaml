@@ -1,0 +1,5 @@
+name: broken
+steps:
+  - name: load
+    read: {file: {path: events.jsonl}}
+    chunks: 5
