@@ -42,6 +42,9 @@ func TestSigningInAndOut(t *testing.T) {
 	b.until(`document.querySelector("[role=alert]").innerText.includes("nobody")`)
 	b.visit("/runs/%")
 	b.sees("There is no such page")
+	b.run(`await fetch("sign-out", {method: "POST"})`)
+	b.visit("/jobs")
+	b.sees("You are signed out")
 	b.press("Sign out")
 	b.titled("^Sign in")
 }

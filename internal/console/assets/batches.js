@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { count } from "./format.js";
 import { bar, countCell, empty, heading, pageLinks, status, table, when } from "./parts.js";
 
-const columns = { Batch: "", Status: "", Succeeded: "number wide", Failed: "number", Pending: "number", Opened: "number wide", Deadline: "number wide" };
+const columns = { Batch: "", Status: "", Succeeded: "number wide", Failed: "number", Pending: "number wide", Opened: "number wide", Deadline: "number wide" };
 
 /** @param {Record<string, string>} query @returns {import("./live.js").Page} */
 export function batchesPage({ after = "" }) {
@@ -36,7 +36,7 @@ function row(batch) {
   return h("tr", { key: batch.id },
     h("td.name", {}, h("a.id", { href: path`#/batches/${batch.id}` }, batch.id)),
     h("td.state", {}, h("div", {}, status(batch.status), h("span.note", {}, batchBar(batch), done(batch)))),
-    countCell(batch.succeeded, "wide"), countCell(batch.failed, "failed"), countCell(batch.pending),
+    countCell(batch.succeeded, "wide"), countCell(batch.failed, "failed"), countCell(batch.pending, "wide"),
     h("td.number.quiet.wide", {}, when(batch.opened)),
     h("td.number.quiet.wide", {}, batch.deadline && batch.status !== "completed" && when(batch.deadline)));
 }

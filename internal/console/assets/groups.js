@@ -40,7 +40,7 @@ export function groupsPage({ file = "", expression = "", as_of = "", id = "", un
     });
     return h("form.card.fields.inline", { onsubmit },
       field("Group or set expression", input("expression", { value: expression, required: true, placeholder: "a and not (b or c)" })),
-      field("As of", input("as_of", { value: as_of, placeholder: "now, or 2025-04-01" })),
+      field("As of", input("as_of", { value: as_of, placeholder: "now, or a date" })),
       field("Entity", input("id", { value: id, placeholder: "all" })),
       h("button.primary", { "aria-disabled": busy && "true" }, "List"));
   }

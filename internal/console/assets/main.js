@@ -47,7 +47,7 @@ function pageAt(id, query) {
 function header() {
   const troubles = live.folder.mistakes.length + live.folder.jobs.flatMap((job) => job.triggers).filter((t) => t.error).length;
   return h("header", {},
-    h("a.brand", { href: "#/runs", title: live.folder.version }, h("img", { src: "assets/icon.svg", alt: "" }), h("span.wide", {}, "tranche")),
+    h("a.brand.wide", { href: "#/runs", title: live.folder.version }, h("img", { src: "assets/icon.svg", alt: "" }), "tranche"),
     h("nav", {}, [...sections].map(([key, { name }]) =>
       h("a", { href: `#/${key}`, "aria-current": key === section && "page" }, name,
         key === "jobs" && troubles > 0 && h("span.badge", { title: "Files with mistakes, and triggers that are not at work" }, String(troubles))))),

@@ -20,7 +20,8 @@ export function runPage(id) {
   const is = (/** @type {string[]} */ ...statuses) => statuses.includes(run.status);
   const waits = () => run.waiting > 0 && !is("abandoned");
 
-  function buttons() {
+  /** @param {Job | undefined} job */
+  function buttons(job) {
     const send = (/** @type {string} */ verb) => () => post(`${address}/${verb}`);
     const abandon = {
       verb: "Abandon", question: `Abandon ${id}?`, work: send("abandon"),
@@ -33,9 +34,9 @@ export function runPage(id) {
     // Stop and Resume are one element, so that it keeps the focus.
     const goes = is("queued", "running", "waiting"), ended = is("completed", "abandoned");
     return [
-      !ended && action.button(goes ? "Stop" : "Resume", { class: !goes && "primary", onclick: () => action.run(send(goes ? "stop" : "resume")) }),
+      !ended && (goes || job) && action.button(goes ? "Stop" : "Resume", { class: !goes && "primary", onclick: () => action.run(send(goes ? "stop" : "resume")) }),
       !ended && !is("running") && action.button("Abandon…", { onclick: () => action.ask(abandon) }),
-      is("completed") && run.failed > 0 && action.button("Redrive all…", { onclick: () => action.ask(redrive) }),
+      is("completed") && run.failed > 0 && job && action.button("Redrive all…", { onclick: () => action.ask(redrive) }),
     ];
   }
 
@@ -55,7 +56,7 @@ export function runPage(id) {
     draw() {
       const job = live.folder.jobs.find((job) => job.name === run.job), params = Object.entries(run.params ?? {});
       return [
-        heading([h("a", { href: withQuery("#/runs", { job: run.job }) }, run.job), h("span.id", {}, id), h("span", { role: "status" }, status(run.status))], buttons()),
+        heading([h("a", { href: withQuery("#/runs", { job: run.job }) }, run.job), h("span.id", {}, id), h("span", { role: "status" }, status(run.status))], buttons(job)),
         action.draw(),
         run.error && h("p.problem", {}, run.error),
         run.waits_for && h("p.notice", {}, "It waits for its turn behind ", runLink(run.waits_for), "."),

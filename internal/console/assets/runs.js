@@ -8,7 +8,7 @@ import { bar, countCell, empty, heading, options, pageLinks, runLink, status, ta
 
 const statuses = ["queued", "running", "waiting", "stopped", "interrupted", "failed", "completed", "abandoned"];
 
-const columns = { Run: "", Job: "wide", Status: "", Read: "number wide", Written: "number wide", Failed: "number", Started: "number", Time: "number wide" };
+const columns = { Run: "", Job: "wide", Status: "", Read: "number wide", Written: "number wide", Failed: "number", Started: "number wide", Time: "number wide" };
 
 /** @param {Record<string, string>} query @returns {import("./live.js").Page} */
 export function runsPage({ job = "", status = "", after = "" }) {
@@ -42,11 +42,11 @@ export function runsPage({ job = "", status = "", after = "" }) {
 /** @param {Run} run */
 function row(run) {
   return h("tr", { key: run.id },
-    h("td.name", {}, runLink(run.id), h("small.narrow", {}, run.job)),
+    h("td.name", {}, runLink(run.id), h("small.narrow", {}, run.job, " · ", when(run.started))),
     h("td.name.wide", {}, run.job),
     h("td.state", {}, h("div", {}, status(run.status), h("span.note", {}, note(run)))),
     countCell(run.read, "wide"), countCell(run.written, "wide"), countCell(run.failed, "failed"),
-    h("td.number.quiet", {}, when(run.started)),
+    h("td.number.quiet.wide", {}, when(run.started)),
     h("td.number.quiet.wide", {}, elapsed(run)));
 }
 

@@ -64,9 +64,9 @@ function describe({ step, kind, needs }, run) {
   return h("div.step", {},
     h("div.line", {},
       h("strong", {}, step.name),
-      h("span.quiet", {}, [kind !== "read" && kind, needs.length > 0 && `after ${needs.join(", ")}`].filter(Boolean).join(" · ")),
+      h("span.about", {}, [kind !== "read" && kind, needs.length > 0 && `after ${needs.join(", ")}`].filter(Boolean).join(" · ")),
       status(step.status)),
-    !!step.share && h("div.line.progress", {}, bar(`Progress of ${step.name}`, 1, { [step.status === "running" ? "running" : "idle"]: step.share }), percent(step.share)),
+    !!step.share && step.status !== "waiting" && h("div.line.progress", {}, bar(`Progress of ${step.name}`, 1, { [step.status === "running" ? "running" : "idle"]: step.share }), percent(step.share)),
     counts.length > 0 && h("div.line.quiet", {}, counts.map((name) => h("span", { key: name, class: name }, `${count(step[name])} ${name}`))),
     totals.length > 0 && h("div.line", {}, totals.map(([name, value]) => h("span", {}, h("span.quiet", {}, name), " ", h("code", {}, value)))),
     step.error && !run.error?.includes(step.error) && h("p.problem", {}, step.error));

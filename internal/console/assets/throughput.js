@@ -6,6 +6,9 @@ import { card } from "./parts.js";
 // In milliseconds. Counts move only at checkpoints, so a rate is taken over several samples.
 const rateSpan = 5000, forecastSpan = 30_000, shortestPlot = 30_000, longestPlot = 600_000;
 
+/** @param {Run} run */
+const isReading = (run) => run.status === "running" && run.read > 0 && !!run.steps?.some((step) => step.status === "running");
+
 /** Throughput is a run's speed, as far as this page has watched it. */
 export class Throughput {
   /** @type {{at: number, run: Run, rate?: number}[]} */
@@ -14,7 +17,7 @@ export class Throughput {
   /** @param {Run} run */
   sample(run) {
     const at = Date.now(), last = this.samples.at(-1);
-    if (run.status !== "running") return;
+    if (!isReading(run)) return;
     if (last && (last.run.attempts !== run.attempts || run.read < last.run.read)) this.samples = [];
     const base = this.since(at - rateSpan);
     const rate = base && at - base.at >= 500 ? ((run.read - base.run.read) * 1000) / (at - base.at) : undefined;
@@ -43,8 +46,8 @@ export class Throughput {
   /** @param {Run} run */
   draw(run) {
     const points = this.samples.flatMap(({ at, rate }) => (rate === undefined ? [] : { at, rate })), last = points.at(-1);
-    const running = run.status === "running";
-    if (run.read === 0 || (!running && points.length < 2)) return null;
+    const running = isReading(run);
+    if (!running && points.length < 2) return null;
     const summary = !running ? "" : last ? [`${roughly(last.rate)} records/s`, this.timeLeft()].filter(Boolean).join(" · ") : "measuring…";
     return card("Throughput", h("span", {}, summary), plot(points));
   }
@@ -58,7 +61,7 @@ function plot(points) {
   const x = (/** @type {number} */ at) => (100 - (100 * (end - at)) / span).toFixed(2);
   const line = points.map(({ at, rate }) => `${x(at)} ${(100 - (100 * rate) / top).toFixed(2)}`).join("L");
   return h("figure.plot", {},
-    h("small", {}, `${roughly(top)}/s`),
+    h("small", {}, end ? `${roughly(top)}/s` : "\u00a0"),
     h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": `Records read each second, at most ${roughly(peak)}` },
       h("path.grid", { d: "M0 0H100M0 50H100M0 100H100" }),
       line && [h("path.area", { d: `M${line}V100H${x(points[0].at)}Z` }), h("path.curve", { d: `M${line}` })]),
