@@ -45,6 +45,9 @@ func TestSigningInAndOut(t *testing.T) {
 	b.run(`await fetch("sign-out", {method: "POST"})`)
 	b.visit("/jobs")
 	b.sees("You are signed out")
+	b.until(`!document.querySelector("header form")`)
+	b.run(fmt.Sprintf(`await fetch("sign-in", {method: "POST", body: new URLSearchParams({token: %q})})`, token))
+	b.sees("approvals")
 	b.press("Sign out")
 	b.titled("^Sign in")
 }

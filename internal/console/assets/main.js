@@ -52,7 +52,7 @@ function header() {
       h("a", { href: `#/${key}`, "aria-current": key === section && "page" }, name,
         key === "jobs" && troubles > 0 && h("span.badge", { title: "Files with mistakes, and triggers that are not at work" }, String(troubles))))),
     h("a.quiet.wide", { href: "openapi.json" }, "API"),
-    live.folder.sign_in && h("form", { method: "post", action: "sign-out" }, h("button.plain", {}, "Sign out")));
+    live.folder.sign_in && live.problem?.status !== 401 && h("form", { method: "post", action: "sign-out" }, h("button.plain", {}, "Sign out")));
 }
 
 /** Returns the title and the text for a problem that is not the page's own. */
