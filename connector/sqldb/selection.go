@@ -49,6 +49,8 @@ type plan struct {
 
 const planVersion = 1
 
+var errOtherSource = errors.New("the source changed, and part of its records are already processed; change it back, or start again with --new")
+
 func newSelection(ctx context.Context, o database.Options, onHeader func([]string) error) (_ *selection, err error) {
 	q := &selection{Options: o, syntax: database.SyntaxOf(o.DB), notes: tranche.NotesOf(ctx), onHeader: onHeader}
 	text := o.SQL
@@ -94,11 +96,18 @@ func (q *selection) recall(ctx context.Context, cursor []byte) (position, error)
 	}
 	var was plan
 	at, ok := parseCursor(cursor)
-	if !ok || json.Unmarshal(stored, &was) != nil || was.Version != planVersion || was.Source != q.plan.Source {
-		return at, errors.New("the source changed, and part of its records are already processed; change it back, or start again with --new")
+	if !ok || json.Unmarshal(stored, &was) != nil || !q.adopt(was) {
+		return at, errOtherSource
 	}
-	q.plan, q.planned = was, true
 	return at, nil
+}
+
+// adopt takes over a plan, if it was made for this source.
+func (q *selection) adopt(was plan) bool {
+	if q.planned = was.Version == planVersion && was.Source == q.plan.Source; q.planned {
+		q.plan = was
+	}
+	return q.planned
 }
 
 // fix stores the plan, along with any last pages.

@@ -25,7 +25,12 @@ func Query[T any](db DB, query string, opts ...Option) tranche.Source[T] {
 
 type source[T any] struct{ endpoint[T] }
 
-func (s source[T]) Open(ctx context.Context, cursor []byte) (_ tranche.Reader[T], err error) {
+func (s source[T]) Open(ctx context.Context, cursor []byte) (tranche.Reader[T], error) {
+	return s.open(ctx, func(q *selection) (position, error) { return q.recall(ctx, cursor) })
+}
+
+// open calls start for the place to read from, and for the plan if there is one already.
+func (s source[T]) open(ctx context.Context, start func(*selection) (position, error)) (_ tranche.Reader[T], err error) {
 	o, err := s.resolve(ctx)
 	if err != nil {
 		return nil, err
@@ -46,7 +51,7 @@ func (s source[T]) Open(ctx context.Context, cursor []byte) (_ tranche.Reader[T]
 		}
 	}()
 	r := reader[T]{binder: s.binder, selection: q}
-	if r.at, err = q.recall(ctx, cursor); err != nil {
+	if r.at, err = start(q); err != nil {
 		return nil, err
 	}
 	if o.Key != nil {

@@ -1,0 +1,96 @@
+package sqldb
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/database"
+	"github.com/tranche/tranche/record"
+)
+
+// part is a range of keys, past After and up to its plan's Last. The first has no After.
+type part struct {
+	Plan  plan   `json:"plan"`
+	After []byte `json:"after,omitempty"`
+}
+
+// Divide implements [tranche.Partitioner]. Opening the whole fixes the window and moves the mark, once for all parts.
+func (s source[T]) Divide(ctx context.Context, n int) ([][]byte, error) {
+	o, err := s.resolve(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if o.Key == nil {
+		return nil, errors.New("an SQL source is divided by its key, and this one has none; give it a key, or leave out partition")
+	}
+	whole, err := s.Open(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = whole.Close() }() // nothing was written
+	bounds, err := whole.(*keyedReader[T]).divide(ctx, int64(n))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", o.DB, database.Blameless(err))
+	}
+	return bounds, nil
+}
+
+func (r *keyedReader[T]) divide(ctx context.Context, n int64) (bounds [][]byte, err error) {
+	var after []record.Value
+	for left := r.plan.Rows; ; n-- {
+		p := part{Plan: r.plan}
+		if p.Plan.Rows = left; after != nil {
+			p.After = marshal(after...)
+		}
+		share := (left + n - 1) / n
+		if share == left {
+			after = nil
+		} else if after, err = r.keyAt(ctx, after, share); err != nil {
+			return nil, err
+		}
+		if after != nil {
+			p.Plan.Rows, p.Plan.Last = share, marshal(after...)
+		}
+		encoded, _ := json.Marshal(p) // numbers, text and bytes always encode
+		if bounds, left = append(bounds, encoded), left-share; after == nil {
+			return bounds, nil
+		}
+	}
+}
+
+// keyAt returns the nth key past another, or nil if rows have gone since they were counted.
+func (r *keyedReader[T]) keyAt(ctx context.Context, after []record.Value, n int64) (found []record.Value, err error) {
+	key := strings.Join(r.names, ", ")
+	b := r.from("SELECT " + key)
+	if after != nil {
+		r.compare(b, ">", ">", after)
+	}
+	r.compare(b, "<", "<=", r.last)
+	b.Text(" ORDER BY ", key, fmt.Sprintf(" LIMIT 1 OFFSET %d", n-1))
+	err = r.query(ctx, b, database.Result{Row: func(values []record.Value) error {
+		found = slices.Clone(values)
+		return nil
+	}})
+	return found, err
+}
+
+// OpenPart implements [tranche.Partitioner].
+func (s source[T]) OpenPart(ctx context.Context, bounds, cursor []byte) (tranche.Reader[T], error) {
+	return s.open(ctx, func(q *selection) (position, error) {
+		var p part
+		at, ok := parseCursor(cursor)
+		if !ok || json.Unmarshal(bounds, &p) != nil || !q.adopt(p.Plan) {
+			return at, errOtherSource
+		}
+		if !at.mark.IsNull() || p.After == nil {
+			return at, nil
+		}
+		err := at.mark.UnmarshalBinary(p.After)
+		return at, err
+	})
+}
