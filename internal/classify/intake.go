@@ -28,6 +28,7 @@ type intake struct {
 	table  *table // nil for a source that can only be read whole
 	// only, unless it is nil, has the sorted ids of the streams to read.
 	only    []string
+	part    *share
 	encoder encoder
 	sorter  *sorter
 
@@ -57,7 +58,12 @@ func (in *intake) close() {
 
 func (in *intake) hasOffset() bool { return in.table != nil && in.table.offset >= 0 }
 
-func (in *intake) add(id string, r *row) error { return in.sorter.add(id, in.encoder.encode(r)) }
+func (in *intake) add(id string, r *row) error {
+	if !in.part.has(id, r) {
+		return nil
+	}
+	return in.sorter.add(id, in.encoder.encode(r))
+}
 
 func (in *intake) readAll(ctx context.Context) (err error) {
 	in.reset()
@@ -73,7 +79,7 @@ func (in *intake) readAll(ctx context.Context) (err error) {
 		})
 	case in.only != nil:
 		err = in.table.readStreams(ctx, in.only, in.add)
-	case !in.hasOffset():
+	case !in.hasOffset(), in.part != nil:
 		err = in.table.read(ctx, everything, in.add)
 	default:
 		read := newTally()

@@ -26,6 +26,8 @@ type Query struct {
 	SkipState, Reread bool
 	Snapshots         ledger.Snapshots
 	Log               *slog.Logger
+	// part, if set, is all that is looked at. It has no snapshot, which would lack the other parts' entities.
+	part *share
 }
 
 // Member is an entity that is in the group or, if Err is set, could not be classified.
@@ -77,20 +79,22 @@ func newReading(ctx context.Context, g Group, q Query) (*reading, error) {
 		return nil, errors.New("a group can be told as of a time only if the events' fields name their time")
 	}
 	r := &reading{Query: q, group: g, asOf: q.AsOf}
-	if r.asOf.IsZero() {
+	if q.part != nil {
+		r.asOf = q.part.AsOf
+	} else if r.asOf.IsZero() {
 		r.asOf = core.WorldOf(ctx).Now().UTC()
 	}
 	if r.asOfMicro = r.asOf.UnixMicro(); r.Workers <= 0 {
 		r.Workers = runtime.GOMAXPROCS(0)
 	}
-	r.in = &intake{events: g.events, only: slices.Sorted(slices.Values(g.only)), encoder: encoder{fields: g.events.Fields}}
+	r.in = &intake{events: g.events, part: q.part, only: slices.Sorted(slices.Values(g.only)), encoder: encoder{fields: g.events.Fields}}
 	return r, nil
 }
 
 // arrange puts the folds that are kept first, in an order that does not depend on the expression.
 func (r *reading) arrange() (snapshots bool, _ error) {
 	var others []*Fold
-	possible := r.Snapshots.Readable() && r.in.only == nil
+	possible := r.Snapshots.Readable() && r.in.only == nil && r.part == nil
 	for _, fold := range r.group.folds {
 		if possible && fold.Version != "" {
 			r.folds = append(r.folds, fold)

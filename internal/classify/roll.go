@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -85,7 +86,9 @@ func (r *roll) members(ctx context.Context, g Group, take func(Member) error) er
 
 // write notes the plan last: until then, the next attempt starts over.
 func (r *roll) write(ctx context.Context) error {
-	if r.plan = (plan{Tag: cursorTag, Group: r.group.label, AsOf: r.query.AsOf}); r.AsOf.IsZero() {
+	if r.plan = (plan{Tag: cursorTag, Group: r.group.label, AsOf: r.query.AsOf}); r.query.part != nil {
+		r.AsOf = r.query.part.AsOf
+	} else if r.AsOf.IsZero() {
 		r.AsOf = core.WorldOf(ctx).Now().UTC()
 	}
 	pending, size := map[int64][]byte{}, 0
@@ -128,6 +131,9 @@ func (r *roll) review(ctx context.Context, ids []string) (map[string]*Member, er
 	}
 	g := r.group
 	g.only = ids
+	if part := r.query.part; part != nil {
+		part.Top = math.MaxInt64 // a mended event may have a new offset
+	}
 	return found, r.members(ctx, g, func(m Member) error {
 		found[m.ID] = &m
 		return nil

@@ -33,6 +33,10 @@ func (s Source[T]) Open(ctx context.Context, cursor []byte) (tranche.Reader[T], 
 	if err != nil {
 		return nil, err
 	}
+	return s.open(ctx, roll, cursor)
+}
+
+func (s Source[T]) open(ctx context.Context, roll *roll, cursor []byte) (tranche.Reader[T], error) {
 	r := &reader[T]{source: s, roll: roll, stop: func() {}}
 	if tranche.RunOf(ctx).Preview {
 		var pull func() (Member, error, bool)
