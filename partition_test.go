@@ -1,0 +1,193 @@
+package tranche_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/connector/file"
+	"github.com/tranche/tranche/connector/sqldb"
+	"github.com/tranche/tranche/connector/sqldb/sqlite"
+	ledger "github.com/tranche/tranche/ledger/sqlite"
+	"github.com/tranche/tranche/record"
+	"github.com/tranche/tranche/tranchetest"
+)
+
+func (f *fixture) check(err error) {
+	f.Helper()
+	if err != nil {
+		f.Fatal(err)
+	}
+}
+
+// table returns a sink that refuses 4, and a function that tells its rows and how many receipts there are.
+func (f *fixture) table() (tranche.Sink[int], func() string) {
+	direct, err := sql.Open("sqlite", f.path("data.db")+"?_pragma=synchronous(OFF)")
+	f.check(err)
+	f.Cleanup(func() { _ = direct.Close() })
+	_, err = direct.Exec("CREATE TABLE t (n int CHECK (n <> 4))")
+	f.check(err)
+	db, err := sqlite.DB(f.path("data.db"))
+	f.check(err)
+	sink := sqldb.Func(db, func(ctx context.Context, tx sqldb.Tx, rows []int) (err error) {
+		for i := 0; i < len(rows) && err == nil; i++ {
+			_, err = tx.ExecContext(ctx, "INSERT INTO t VALUES (?)", rows[i])
+		}
+		return err
+	})
+	return sink, func() (text string) {
+		f.check(direct.QueryRow("SELECT group_concat(n ORDER BY n) || ' ' || (SELECT count(*) FROM tranche_receipts) FROM t").Scan(&text))
+		return text
+	}
+}
+
+func TestPartitionsOutlastFaults(t *testing.T) {
+	for sinks, want := range map[string]string{"file": `[1 3 4 5] {"sum":13}`, "sql": `[] {"sum":9} 1,3,5 0`, "sql and file": `[1 3 5] {"sum":9} 1,3,5 0`} {
+		t.Run(sinks, func(t *testing.T) {
+			t.Parallel()
+			tranchetest.Job(t, func(t *testing.T) tranchetest.JobCase {
+				f, totals := &fixture{T: t, dir: t.TempDir()}, ""
+				flow, rows := f.numbers(5, 2), func() string { return "" }
+				if strings.Contains(sinks, "sql") {
+					var sink tranche.Sink[int]
+					sink, rows = f.table()
+					flow = flow.To("table", sink)
+				}
+				if strings.Contains(sinks, "file") {
+					flow = flow.To("out", f.out("out.txt"))
+				}
+				step := flow.Total("sum", tranche.Sum, valueOf).Step("load", tranche.Partitions(2), tranche.Chunk(2), tranche.MaxFailed(2),
+					tranche.Verify(func(_ context.Context, s tranche.StepReport) error { totals = s.Totals.String(); return nil }))
+				return tranchetest.JobCase{Job: jobOf(step), Outcome: func() (string, error) {
+					if got := strings.TrimSpace(fmt.Sprintln(f.read("out.txt"), totals, rows())); got != want {
+						return "", fmt.Errorf("got %s, want %s", got, want)
+					}
+					return "", nil
+				}}
+			})
+		})
+	}
+}
+
+func TestPartitionsChangeNoResult(t *testing.T) {
+	quoted := "a,b\n" + strings.Repeat("1,\"two\n3,lines\"\n2,plain\n3,too,many\n", 9)
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	_, _ = w.Write([]byte(quoted))
+	_ = w.Close()
+	for name, files := range map[string]map[string]string{
+		"quoted": {"in.csv": quoted}, "gzip": {"in.csv.gz": zipped.String()}, "empty": {"in.csv": "a,b\n"}, "few": {"in.csv": "a,b\n1,2\n3,4\n"},
+		"glob": {"in1.csv": quoted, "in2.csv": "a,b\n", "in3.csv": "a,b\n7,8\n", "in4.csv": quoted},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			for name, text := range files {
+				f.check(os.WriteFile(f.path(name), []byte(text), 0o600))
+			}
+			run := func(out string, opts ...tranche.StepOption) string {
+				job := tranche.Job{Name: out, Version: "1", Steps: []tranche.Step{tranche.From(file.CSV[*record.Record](f.path("in*"))).
+					To("out", file.Write[*record.Record](f.path(out+".csv"))).Step("copy", append(opts, tranche.Chunk(4), tranche.MaxFailed(-1))...)}}
+				r, err := f.Engine.Run(f.Context(), job, nil)
+				f.check(err)
+				text := fmt.Sprintln(r.Counts, f.text(out+".csv"))
+				for failure, err := range f.Failures(f.Context(), r.ID, tranche.FailureQuery{}) {
+					f.check(err)
+					text += fmt.Sprintln(filepath.Base(failure.File), failure.Line)
+				}
+				if again, err := f.Engine.Run(f.Context(), job, nil); err != nil || !again.Unchanged {
+					f.Errorf("%s: the same input was not skipped (%v)", out, err)
+				}
+				return text
+			}
+			if got, want := run("parts", tranche.Partitions(5)), run("whole"); got != want {
+				t.Fatalf("got\n%s\nwant\n%s", got, want)
+			}
+		})
+	}
+}
+
+func TestPartitionsShareOneBudget(t *testing.T) {
+	f := newFixture(t)
+	flow := f.numbers(12, 2, 6, 10).To("out", f.out("out.txt"))
+	if _, err := f.run(flow.Step("load", tranche.Partitions(3), tranche.MaxFailed(2))); !errors.Is(err, tranche.ErrTooManyFailed) || f.read("out.txt") != nil {
+		t.Fatal(err, f.read("out.txt"))
+	}
+	r, _ := f.run(flow.Step("load", tranche.Partitions(3), tranche.MaxFailed(3)))
+	expect(t, r, tranche.Completed, 12, 9, 0, 3)
+	same(t, "failed", f.failedLines(r.ID), []int{2, 6, 10})
+	same(t, "file", f.read("out.txt"), upTo(12, 2, 6, 10))
+}
+
+func TestPartitionsAreResumedAndRedriven(t *testing.T) {
+	f := newFixture(t)
+	var calls atomic.Int64
+	step := func(err error, at ...int) tranche.Step {
+		counted := tranche.Map(f.numbers(9), "count", func(_ context.Context, n int) (int, error) { calls.Add(1); return n, nil })
+		return tranche.Map(counted, "check", failing(err, at...)).To("out", f.out("out.txt")).
+			Step("load", tranche.Partitions(3), tranche.Workers(1), tranche.MaxFailed(-1))
+	}
+	_, err := f.run(step(errors.New("broken"), 4))
+	mentions(t, err, "partition 2")
+	calls.Store(0)
+	r, _ := f.run(step(tranche.Reject(errors.New("no")), 4, 7))
+	if expect(t, r, tranche.Completed, 9, 7, 0, 2); calls.Load() != 6 {
+		t.Fatalf("%d records were read again", calls.Load())
+	}
+	r, _ = f.Redrive(f.Context(), jobOf(step(nil)), r.ID, nil, nil)
+	expect(t, r, tranche.Completed, 9, 9, 0, 0)
+	same(t, "file", f.read("out.txt"), upTo(9, 4, 7))
+	same(t, "redriven", f.read("out.redrive-1.txt"), []int{4, 7})
+}
+
+func TestPartitionsAwait(t *testing.T) {
+	f := newFixture(t)
+	step := f.numbers(6).Await("paid", byNumber("")).To("out", f.out("out.txt")).Step("load", tranche.Partitions(3))
+	f.waits(6, step)
+	f.signal("r", signalsFor("", 5, 1)...)
+	f.waits(4, step)
+	f.signal("r", signalsFor("", 2, 3, 4, 6)...)
+	expect(t, f.waits(0, step), tranche.Completed, 6, 6, 0, 0)
+	same(t, "file", slices.Sorted(slices.Values(f.read("out.txt"))), upTo(6))
+}
+
+func TestPartitionsLeaveNothing(t *testing.T) {
+	for _, ending := range []string{"abandon", "prune"} {
+		f := &fixture{T: t, dir: t.TempDir()}
+		l, err := ledger.Open(t.Context(), f.path("ledger.db"))
+		f.check(err)
+		t.Cleanup(func() { _ = l.Close() })
+		direct, err := sql.Open("sqlite", f.path("ledger.db"))
+		f.check(err)
+		t.Cleanup(func() { _ = direct.Close() })
+		spooled := func() (pages int) {
+			f.check(direct.QueryRow("SELECT count(*) FROM tranche_spool").Scan(&pages))
+			return pages
+		}
+		f.Engine = tranche.NewEngine(l)
+		sink, rows := f.table()
+		job := jobOf(tranche.Map(f.numbers(3), "check", failing(errors.New("broken"), 3)).To("table", sink).To("out", f.out("out.txt")).
+			Step("load", tranche.Partitions(2), tranche.Chunk(1), tranche.Workers(1)))
+		r, err := f.Engine.Run(f.Context(), job, nil)
+		if mentions(t, err, "broken"); spooled() == 0 {
+			t.Fatal("nothing was spooled")
+		}
+		if ending == "abandon" {
+			_, err = f.Abandon(f.Context(), job, r.ID, nil)
+		} else {
+			_, err = f.Prune(f.Context(), 0, &tranche.ForgetOptions{JobOf: func(tranche.Report) (tranche.Job, error) { return job, nil }})
+		}
+		if f.check(err); !strings.HasSuffix(rows(), " 0") || f.temporaries() != nil || spooled() > 0 {
+			t.Fatal(ending, rows(), f.temporaries(), spooled())
+		}
+	}
+}
