@@ -52,6 +52,9 @@ func (c *compiler) readStep(n option.Node) tranche.Step {
 	if given.Has("repeat") && given.Has("read") {
 		given["repeat"].Mistake("only a task can be repeated")
 	}
+	if given.Has("partition") && s.fields.Indivisible != "" {
+		given["partition"].Mistake("%s", s.fields.Indivisible)
+	}
 	for _, m := range s.fields.Mistakes() {
 		c.doc.Add(m.Position, "%s", m.Message)
 	}

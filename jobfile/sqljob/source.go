@@ -27,6 +27,9 @@ func source(n option.Node, fields *part.Fields) part.Source {
 	given := o.read(sourceKeys, n, needsArg(n))
 	given.OneOf(n, "table", "query")
 	given.Needs("args", "query")
+	if !given.Has("key") {
+		fields.Indivisible = "an SQL source is divided by its key, and this one has none; give it a key, or leave out partition"
+	}
 	o.OnHeader = fields.Check
 	o.OnColumns = func(columns []database.Column) {
 		kinds := map[string]record.Kind{}

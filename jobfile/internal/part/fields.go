@@ -25,6 +25,8 @@ type Fields struct {
 	Files []option.Name
 	// Declared are the source's columns, if the job names them.
 	Declared []string
+	// Indivisible says why the source cannot have partitions, if it knows.
+	Indivisible string
 
 	kinds
 	changes []func(*walk)
