@@ -33,6 +33,9 @@ func (f *fixture) launch(ctx context.Context, job tranche.Job, id string) <-chan
 		ended <- err
 	}()
 	for _, err := f.Status(ctx, id); err != nil; _, err = f.Status(ctx, id) {
+		if len(ended) > 0 {
+			f.Fatal(<-ended)
+		}
 		time.Sleep(time.Millisecond)
 	}
 	return ended

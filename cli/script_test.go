@@ -9,11 +9,13 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/tranche/tranche/internal/natstest"
 )
 
 // The test binary is on the PATH as tranche, for the scripts and for the tests that kill it.
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"tranche": func() { os.Exit(Main()) }})
+	testscript.Main(m, map[string]func(){"tranche": func() { os.Exit(Main()) }, natstest.NodeProgram: natstest.Node})
 }
 
 var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){

@@ -1,4 +1,4 @@
-// Package natstest runs a real NATS server on loopback, inside a test's own process.
+// Package natstest runs real NATS servers on loopback, for tests.
 package natstest
 
 import (
