@@ -99,10 +99,20 @@ func checkPath(before, path string) error {
 		return err != nil || !filepath.IsLocal(rel)
 	}
 	hidden := func(name string) bool { return strings.HasPrefix(name, ".") }
-	switch ext := strings.ToLower(filepath.Ext(path)); {
+	isYAML := func(path string) bool {
+		return slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
+	}
+	given := strings.Split(filepath.ToSlash(below), "/")
+	barred := func(match string) bool {
+		names := strings.Split(filepath.ToSlash(match), "/")
+		last := len(names) - 1
+		// A source's glob passes by hidden files, but not hidden folders.
+		return slices.ContainsFunc(names[max(0, len(names)-len(given)):last], hidden) || !hidden(names[last]) && (isYAML(match) || isYAML(resolve(match)))
+	}
+	switch {
 	case !filepath.IsLocal(below) || slices.Contains(strings.Split(filepath.ToSlash(path[len(own):]), "/"), "..") || slices.ContainsFunc(append(matches, path), outside):
 		return errors.New("it would lead a path out of its folder")
-	case slices.ContainsFunc(strings.Split(filepath.ToSlash(below), "/"), hidden), ext == ".yaml", ext == ".yml":
+	case slices.ContainsFunc(given, hidden), isYAML(path), slices.ContainsFunc(matches, barred):
 		return errors.New("it would name a hidden file or a job file")
 	}
 	return nil
