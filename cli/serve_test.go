@@ -65,6 +65,17 @@ func TestTheAPITakesARunThroughItsLife(t *testing.T) {
 	})
 }
 
+func TestARepeatedResumeIsOneAttempt(t *testing.T) {
+	f := newFolder(t)
+	f.jobs("copy", copyJob)
+	s := f.server()
+	s.answers(200, "POST /v1/jobs/copy/runs?wait=true", `{"id": "a"}`, `"attempts":1`)
+	for _, c := range []struct{ key, attempts string }{{"k", "2"}, {"k", "2"}, {"other", "3"}, {"k", "3"}} {
+		s.header.Set("Idempotency-Key", c.key)
+		s.answers(200, "POST /v1/jobs/copy/runs?wait=true", `{"resume": "a"}`, `"status":"failed"`, `"attempts":`+c.attempts)
+	}
+}
+
 func TestTheAPIRefusesBadRequests(t *testing.T) {
 	f := newFolder(t)
 	f.jobs("copy", copyJob)

@@ -54,6 +54,9 @@ func (s *Store) Forget(ctx context.Context, runs []Run) (forgotten int, err erro
 			if _, err := tx.ExecContext(ctx, `DELETE FROM tranche_runs WHERE seq = $1`, run.Seq); err != nil {
 				return err
 			}
+			if _, err := tx.ExecContext(ctx, `DELETE FROM tranche_memos WHERE job = $1 AND kind = $2`, run.Job, resumeKind+run.Nonce); err != nil {
+				return err
+			}
 			forgotten++
 		}
 		return nil

@@ -3,6 +3,8 @@ package ledger
 import (
 	"context"
 	"database/sql"
+	"slices"
+	"strconv"
 	"time"
 )
 
@@ -50,6 +52,30 @@ func (s *Store) ForgetMemo(ctx context.Context, job, kind string, m Memo) (gone 
 		return err
 	})
 	return gone, err
+}
+
+// resumeKind, with a run's nonce, is the kind of memo for the keys of the requests to resume it.
+const resumeKind = "resume "
+
+// Spent notes a request to resume a run, and reports whether one with its key has had its effect.
+// A key is good for the epoch in which it first came, so a request that was cut off can be repeated.
+func (s *Store) Spent(ctx context.Context, id, key string) (bool, error) {
+	run, err := s.Run(ctx, id)
+	if err != nil {
+		return false, err
+	}
+	epoch := strconv.FormatInt(run.Epoch, 10)
+	memos, err := s.Memos(ctx, run.Job, resumeKind+run.Nonce)
+	if err != nil {
+		return false, err
+	}
+	if i := slices.IndexFunc(memos, func(m Memo) bool { return m.Name == key }); i >= 0 {
+		return memos[i].Value != epoch, nil
+	}
+	if run.Status.Live() {
+		epoch = "none" // the attempt under way is its effect
+	}
+	return run.Status.Live(), s.Remember(ctx, run.Job, resumeKind+run.Nonce, Memo{Name: key, Value: epoch})
 }
 
 // Serve says that a server takes up these jobs' launched runs, so that ordered runs which came later wait for them. It holds for [Silence].

@@ -28,6 +28,11 @@ func (s *server) launch(ctx context.Context, name string, l tranche.Launch, requ
 		if err != nil {
 			return tranche.Report{}, err
 		}
+		if l.Key != "" {
+			if spent, err := s.store.Spent(ctx, run.ID, l.Key); spent || err != nil {
+				return run, err
+			}
+		}
 		return s.resume(ctx, run)
 	}
 	job, params, err := j.file.GuardedJob(l.Params, request.Params, request.ID)
