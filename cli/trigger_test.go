@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/natstest"
@@ -176,6 +177,52 @@ triggers: [{nats: {url: "${env.NATS}", subject: plain.held, reply: both}}]`)
 		info := <-stream.ListConsumers(t.Context()).Info()
 		return info != nil && info.AckFloor.Stream == 3
 	})
+}
+
+func TestAnOwedReplyOutlastsBadOnesAndAnEdit(t *testing.T) {
+	f := newFolder(t)
+	broker := natstest.Start(t, natstest.JetStream)
+	broker.Stream("JOBS", "jobs.>")
+	f.env = append(f.env, "NATS="+broker.URL)
+	f.jobs("held", heldJob+"\n"+`triggers: [{nats: {url: "${env.NATS}", subject: jobs.old, reply: finished}}]`)
+	conn := broker.Connect()
+	replies, err := conn.SubscribeSync("replies")
+	f.must(err)
+	for i, to := range []string{"my reply", strings.Repeat("x", 5000), "replies", ""} {
+		f.must(conn.PublishMsg(&nats.Msg{Subject: "jobs.old", Data: fmt.Appendf(nil, `{"id": "r%d"}`, i), Header: nats.Header{"Reply-To": {to}}}))
+	}
+	s := f.server()
+	s.until("all are launched", func() bool { return len(s.runs("")) == 4 })
+	f.jobs("held", heldJob+"\n"+`triggers: [{nats: {url: "${env.NATS}", subject: jobs.new}}]`)
+	s.until("it is loaded", func() bool { return strings.Contains(s.answers(200, "GET /v1/jobs", ""), "jobs.new") })
+	f.write("go", "")
+	f.hears(replies, `"id":"r2"`, `"status":"completed"`)
+}
+
+func TestASignalOutlastsAnEditOnAWorkQueueAndWaitsForItsRun(t *testing.T) {
+	f := newFolder(t)
+	broker := natstest.Start(t, natstest.JetStream)
+	js := broker.JetStream()
+	_, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "S", Subjects: []string{"done"}, Retention: jetstream.WorkQueuePolicy})
+	f.must(err)
+	f.env = append(f.env, "NATS="+broker.URL)
+	f.write("in.csv", "n\n1\n")
+	job := func(key string) {
+		f.jobs("wait", `triggers: [{signal: {nats: {url: "${env.NATS}", subject: done}, id: data.id, key: data.`+key+`}}]
+steps: [{name: s, read: {file: {path: in.csv}}, process: [{await: {key: n}}]}]`)
+	}
+	job("old")
+	f.server().end(syscall.SIGTERM)
+	job("n")
+	for _, id := range []string{"late", "early"} {
+		_, err = js.Publish(t.Context(), "done", []byte(`{"id": "`+id+`", "n": 1}`))
+		f.must(err)
+	}
+	f.exits(3, "run", "jobs/wait.yaml", "--id", "early")
+	s := f.server()
+	s.untilStatus("early", tranche.Completed)
+	s.answers(202, "POST /v1/jobs/wait/runs", `{"id": "late"}`)
+	s.untilStatus("late", tranche.Completed)
 }
 
 func TestEventsBecomeSignals(t *testing.T) {

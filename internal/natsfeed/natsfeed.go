@@ -25,6 +25,10 @@ const (
 	mostAtOnce = 256
 	// ackWait is how soon what a server died with comes again. Handling a message twice does no harm.
 	ackWait = 5 * time.Second
+	// patience is how long a message can be put off, from when it was stored or the feed began, whichever is later.
+	patience = 15 * time.Second
+	// longestSubject is well within the line at which a broker closes the connection.
+	longestSubject = 2048
 	// replyHeader stands in for a message's reply subject, which a stream does not keep.
 	replyHeader = "Reply-To"
 )
@@ -41,9 +45,7 @@ func Feed(o natsconn.Options, subject string) served.Feed {
 		defer conn.Close()
 		defer func() { _ = conn.FlushTimeout(time.Second) }() // what is not acknowledged comes again
 		ready := func() {
-			l.Ready(func(_ context.Context, to string, body []byte) error {
-				return cmp.Or(conn.Publish(to, body), conn.FlushTimeout(ackWait))
-			})
+			l.Ready(func(_ context.Context, to string, body []byte) error { return send(conn, to, body) })
 		}
 		// A user who may not ask about streams gets no answer.
 		asking, cancel := context.WithTimeout(ctx, ackWait)
@@ -56,6 +58,17 @@ func Feed(o natsconn.Options, subject string) served.Feed {
 		}
 		return consume(ctx, conn, stream, subject, l, ready)
 	}
+}
+
+func send(conn *nats.Conn, to string, body []byte) error {
+	if len(to) > longestSubject {
+		return fmt.Errorf("%w: its subject has more than %d bytes", served.ErrUnsendable, longestSubject)
+	}
+	err := conn.Publish(to, body)
+	if errors.Is(err, nats.ErrBadSubject) || errors.Is(err, nats.ErrMaxPayload) {
+		return fmt.Errorf("%w: %w", served.ErrUnsendable, err)
+	}
+	return cmp.Or(err, conn.FlushTimeout(ackWait))
 }
 
 func messageOf(subject string, header nats.Header, body []byte) served.Message {
@@ -127,9 +140,7 @@ func consume(ctx context.Context, conn *nats.Conn, stream, subject string, l ser
 	if err != nil {
 		return err
 	}
-	consumer, err := js.CreateOrUpdateConsumer(ctx, stream, jetstream.ConsumerConfig{
-		Durable: l.Name, FilterSubject: subject, AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait, MaxAckPending: 16 * mostAtOnce,
-	})
+	consumer, err := consumerOf(ctx, js, stream, subject, l)
 	if err != nil {
 		return fmt.Errorf("the consumer %s of the stream %s: %w", l.Name, stream, natsconn.Classify(err))
 	}
@@ -149,8 +160,9 @@ func consume(ctx context.Context, conn *nats.Conn, stream, subject string, l ser
 	}
 	defer pull.Stop()
 	ready()
+	began := time.Now()
 	for got := some(pulling, arrived); pulling.Err() == nil; got = some(pulling, arrived) {
-		messages := make([]served.Message, len(got))
+		messages, later := make([]served.Message, len(got)), make([]bool, len(got))
 		for i, m := range got {
 			at, err := m.Metadata()
 			if err != nil {
@@ -159,10 +171,17 @@ func consume(ctx context.Context, conn *nats.Conn, stream, subject string, l ser
 			messages[i] = messageOf(m.Subject(), m.Headers(), m.Data())
 			// The time tells the message from one with its number in an earlier stream of that name.
 			messages[i].Kept, messages[i].Key = true, cmp.Or(messages[i].Key, fmt.Sprint(at.Stream, " ", at.Sequence.Stream, " ", at.Timestamp.UnixNano()))
+			if min(time.Since(began), time.Since(at.Timestamp)) < patience {
+				messages[i].Later = func() { later[i] = true }
+			}
 		}
 		done, err := l.Handle(context.WithoutCancel(ctx), messages)
-		for _, m := range got[:done] {
-			err = errors.Join(err, m.Ack())
+		for i, m := range got[:done] {
+			if later[i] {
+				err = errors.Join(err, m.NakWithDelay(time.Second))
+			} else {
+				err = errors.Join(err, m.Ack())
+			}
 		}
 		if err != nil {
 			return err

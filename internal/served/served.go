@@ -3,6 +3,7 @@ package served
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -52,6 +53,8 @@ type Trigger struct {
 	Schedule *Schedule `json:"-"`
 	Watch    *Watch    `json:"-"`
 	Feed     Feed      `json:"-"`
+	// Broker is where a feed's replies go, as the job spells it.
+	Broker string `json:"-"`
 	// Accepted and Finished say when a launch message is replied to.
 	Accepted, Finished bool `json:"-"`
 	// Signal, if set, turns a message's fields into a signal. An empty id passes the message by.
@@ -78,13 +81,21 @@ type Message struct {
 	ReplyTo string
 	// Kept is set if it will come again unless it is handled.
 	Kept bool
+	// Later, unless it is nil, has it come again shortly, and holds up no other meanwhile.
+	Later func()
 }
+
+// ErrUnsendable marks the failure of a reply that no later try can send.
+var ErrUnsendable = errors.New("it can never be sent")
 
 // Listener is told of a feed's messages.
 type Listener struct {
 	// Name is what the feed notes its progress under, and shares its messages among servers by.
 	Name string
-	Log  *slog.Logger
+	// Job is whose it is, and Current reports whether one of that job's listeners still has a name.
+	Job     string
+	Current func(name string) bool
+	Log     *slog.Logger
 	// Ready is called each time that messages can begin to come, with what sends a reply, or nil.
 	Ready func(reply func(ctx context.Context, to string, body []byte) error)
 	// Handle returns how many of the messages it is done with, and why not more. Those that are kept then come again.

@@ -15,9 +15,9 @@ import (
 // file is one that a watch has found.
 type file struct {
 	path string
-	// stamp changes with its content, and changed is also when it was last moved or had its owner set.
-	stamp   string
-	changed time.Time
+	// stamp changes with its content, as does written. Changed is also when it was last moved or had its owner set.
+	stamp            string
+	written, changed time.Time
 }
 
 // list returns the files that match, oldest first. Hidden ones are what a sender is still writing.
@@ -42,14 +42,42 @@ func gone(path string) bool {
 	return errors.Is(file, fs.ErrNotExist) && folder == nil
 }
 
-// marker returns the file that says that this one is whole, or "".
-func (w *watcher) marker(path string) string {
-	for _, stem := range []string{path, strings.TrimSuffix(path, filepath.Ext(path))} {
-		if _, err := os.Stat(stem + w.Watch.Ready); err == nil && w.Watch.Ready != "" {
-			return stem + w.Watch.Ready
+// nameOf is a file's name in the ledger, which is the same whether the glob is absolute or not.
+func (w *watcher) nameOf(path string) string {
+	if below, err := filepath.Rel(w.dir, path); err == nil && filepath.IsLocal(below) {
+		return below
+	}
+	return path
+}
+
+// marker returns the file that says that this one is whole, or "". It is stale if it was there before the last write.
+func (w *watcher) marker(f file) (path string, stale bool) {
+	if w.Watch.Ready == "" {
+		return "", false
+	}
+	for _, stem := range []string{f.path, strings.TrimSuffix(f.path, filepath.Ext(f.path))} {
+		if marker, ok := fileAt(stem + w.Watch.Ready); ok {
+			// Either time alone can be later than the write: a sender may set the one, and a change of owner sets the other.
+			if path, stale = marker.path, marker.changed.Before(f.written) && marker.changed.Before(f.changed); !stale {
+				break
+			}
 		}
 	}
-	return ""
+	return path, stale
+}
+
+// vacancy returns a path in the archive that no file has.
+func (w *watcher) vacancy(f file, run string) (string, error) {
+	name, ext, _ := strings.Cut(filepath.Base(f.path), ".")
+	for to := filepath.Join(w.Watch.Done, filepath.Base(f.path)); ; {
+		if _, err := os.Lstat(to); errors.Is(err, fs.ErrNotExist) {
+			return to, nil
+		} else if err != nil {
+			return "", err
+		}
+		name += "." + unsafe.ReplaceAllString(run, "_")
+		to = filepath.Join(w.Watch.Done, strings.TrimSuffix(name+"."+ext, "."))
+	}
 }
 
 // archive moves a file without replacing another, and returns where to. It returns "" if the file has changed or gone meanwhile.
@@ -57,24 +85,22 @@ func (w *watcher) archive(f file, run string) (string, error) {
 	if err := os.MkdirAll(w.Watch.Done, 0o777); err != nil {
 		return "", err
 	}
+	to, err := w.vacancy(f, run)
+	if err != nil {
+		return "", err
+	}
 	if now, _ := fileAt(f.path); now != f {
 		return "", nil
 	}
 	// The marker goes first. Were it to stay, the next file of this name would pass for whole.
-	if marker := w.marker(f.path); marker != "" {
+	if marker, _ := w.marker(f); marker != "" {
 		if err := os.Remove(marker); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		}
 	}
-	name, ext, _ := strings.Cut(filepath.Base(f.path), ".")
-	to := filepath.Join(w.Watch.Done, filepath.Base(f.path))
-	for !gone(to) {
-		name += "." + unsafe.ReplaceAllString(run, "_")
-		to = filepath.Join(w.Watch.Done, strings.TrimSuffix(name+"."+ext, "."))
-	}
-	err := os.Rename(f.path, to)
+	err = os.Rename(f.path, to)
 	if errors.Is(err, syscall.EXDEV) {
-		err = moveAcross(f.path, to)
+		err = moveAcross(f, to)
 	}
 	if err != nil && gone(f.path) {
 		return "", nil // another server was first
@@ -84,8 +110,8 @@ func (w *watcher) archive(f file, run string) (string, error) {
 	return to, nil
 }
 
-func moveAcross(from, to string) error {
-	in, err := os.Open(from)
+func moveAcross(from file, to string) error {
+	in, err := os.Open(from.path)
 	if err != nil {
 		return err
 	}
@@ -96,11 +122,15 @@ func moveAcross(from, to string) error {
 		return err
 	}
 	_, err = io.Copy(out, in)
-	if err = errors.Join(err, out.Sync(), out.Close()); err == nil {
+	err = errors.Join(err, out.Sync(), out.Close())
+	if now, _ := fileAt(from.path); now != from {
+		return errors.Join(errors.New("it has changed on its way to the archive"), os.Remove(hidden))
+	}
+	if err == nil {
 		err = os.Rename(hidden, to)
 	}
 	if err != nil {
 		return err
 	}
-	return os.Remove(from)
+	return os.Remove(from.path)
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -90,7 +89,7 @@ func (m *messages) accept(ctx context.Context, message served.Message, request s
 	m.replying.Lock()
 	defer m.replying.Unlock()
 	if m.Finished && message.ReplyTo != "" {
-		if err := m.Store.Remember(ctx, m.Job, m.name(), ledger.Memo{Name: report.ID + "\n" + message.ReplyTo, Value: report.ID, Time: time.Now()}); err != nil {
+		if err := m.owe(ctx, report.ID, message.ReplyTo); err != nil {
 			return err
 		}
 	}
@@ -98,40 +97,6 @@ func (m *messages) accept(ctx context.Context, message served.Message, request s
 		_ = reply(ctx, m, message.ReplyTo, report) // it has been logged
 	}
 	return nil
-}
-
-// replyToEnded sends the replies that are owed for runs that have ended, whichever server took their messages.
-func (m *messages) replyToEnded(ctx context.Context) {
-	for ended := m.Ended(); pause(ctx, 10*time.Millisecond, nil) && pause(ctx, look, ended); {
-		ended = m.Ended()
-		m.replying.Lock()
-		owed, err := m.Store.Memos(ctx, m.Job, m.name())
-		m.replying.Unlock()
-		// Runs start in order, so those behind many that are queued can wait for a later look.
-		const enough = 100
-		for queued := 0; len(owed) > 0 && err == nil && queued < enough; owed = owed[1:] {
-			id, to, _ := strings.Cut(owed[0].Name, "\n")
-			var report tranche.Report
-			switch report, err = m.Engine.Status(ctx, id); {
-			case errors.Is(err, tranche.ErrNoRun):
-				err = reply(ctx, m, to, refusal{err.Error()})
-			case report.Status == tranche.Queued:
-				queued++
-				continue
-			case err != nil || !served.Ended(report):
-				continue
-			default:
-				err = reply(ctx, m, to, report)
-			}
-			if err == nil {
-				_, err = m.Store.ForgetMemo(ctx, m.Job, m.name(), owed[0])
-			}
-		}
-		if err != nil && ctx.Err() == nil {
-			m.Log.Warn("the replies that are owed wait for another try", "error", err)
-			pause(ctx, time.Second, nil)
-		}
-	}
 }
 
 // signals records the signals for each id together.
@@ -175,9 +140,12 @@ func (m *messages) record(ctx context.Context, id string, messages []served.Mess
 		return failure
 	}
 	for i, message := range messages {
-		if err != nil {
+		switch {
+		case errors.Is(err, tranche.ErrNoRun) && message.Later != nil:
+			message.Later() // it may have overtaken its run's launch
+		case err != nil:
 			failure = errors.Join(failure, m.refuse(ctx, message, err, atFault(err)))
-		} else {
+		default:
 			_ = reply(ctx, m, message.ReplyTo, map[string]string{"id": id, "key": signals[i].Key}) // it has been logged
 		}
 	}

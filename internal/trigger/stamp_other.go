@@ -13,5 +13,5 @@ func fileAt(path string) (file, bool) {
 	if err != nil || !info.Mode().IsRegular() {
 		return file{}, false
 	}
-	return file{path, fmt.Sprint(info.Size(), info.ModTime().UnixNano()), info.ModTime()}, true
+	return file{path, fmt.Sprint(info.Size(), info.ModTime().UnixNano()), info.ModTime(), info.ModTime()}, true
 }

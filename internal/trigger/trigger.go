@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -84,8 +85,15 @@ func (r running) name() string {
 	identity := r.Of
 	if r.Signal != nil {
 		identity = r.Text // one message may give several signals, and giving them again does no harm
+	} else if r.Watch != nil {
+		identity = ""
 	}
 	return fmt.Sprintf("tranche-%s-%s-%.6x", unsafe.ReplaceAllString(r.Job, "_"), r.Kind, sha256.Sum256([]byte(r.Job+"\n"+identity)))
+}
+
+// current reports whether the job, as it is now, has a trigger of this name.
+func (r running) current(name string) bool {
+	return slices.ContainsFunc(r.Outline().Triggers, func(t served.Trigger) bool { return running{r.Host, t}.name() == name })
 }
 
 // launch starts the run of one of the trigger's own firings.
@@ -100,8 +108,8 @@ func (r running) listen(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	m := &messages{running: r, live: ctx}
-	l := served.Listener{Name: r.name(), Log: r.Log, Handle: m.launches, Ready: func(send func(context.Context, string, []byte) error) {
-		if m.send = send; r.Finished {
+	l := served.Listener{Name: r.name(), Job: r.Job, Current: r.current, Log: r.Log, Handle: m.launches, Ready: func(send func(context.Context, string, []byte) error) {
+		if m.send = send; r.Signal == nil {
 			beside.Go(func() { m.replyToEnded(ctx) })
 		}
 		r.Health(nil)

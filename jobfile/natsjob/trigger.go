@@ -31,8 +31,12 @@ func (l *listening) trigger() served.Trigger {
 
 var launchPart = &part.Part[served.Trigger]{Help: "Starts a run for each launch message.", Reference: launchKeys.Reference(), Build: func(n option.Node, _ *part.Fields) served.Trigger {
 	var l listening
-	launchKeys.Read(n, &l)
-	return l.trigger()
+	given := launchKeys.Read(n, &l)
+	t := l.trigger()
+	if given.Has("url") {
+		t.Broker = given["url"].Spelled()
+	}
+	return t
 }}
 
 var feedPart = &part.Part[served.Trigger]{
