@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -28,11 +29,11 @@ steps:
     max_failed: -1
     retry: {attempts: 1000, max_backoff: 200ms}
     remote: {nats: "${env.NATS_URL}", in_flight: 4}
-    totals: {sum: {sum: n}}
+    totals: {sum: sum(n)}
     process:
       - filter: n % 10 != 0
       - check: n % 100 != 7
-      - sql: {url: "${env.DB}", query: "SELECT gate('stage', CAST(:n AS int))", into: gate}
+      - sql: {url: "${env.DB}", statement: "SELECT gate('stage', CAST(:n AS int))", into: gate}
       - keep: [n]
     write:
       - sql: {url: "${env.DB}", table: numbers}
@@ -91,19 +92,21 @@ func (f *fleet) edit(from, to string) {
 // daemon is a process whose log is a file.
 type daemon struct {
 	*exec.Cmd
-	f   *folder
-	log string
+	f     *folder
+	log   string
+	ended atomic.Bool
 }
 
 func (f *folder) daemon(args ...string) *daemon {
 	log, err := os.CreateTemp(f.dir, args[0]+"*.log")
 	f.must(err)
 	defer log.Close()
-	m := &daemon{f.command("tranche", args...), f, log.Name()}
+	m := &daemon{Cmd: f.command("tranche", args...), f: f, log: log.Name()}
 	m.Stdout, m.Stderr = log, log
 	f.must(m.Start())
+	go func() { _ = m.Wait(); m.ended.Store(true) }()
 	f.Cleanup(func() {
-		if _ = m.Wait(); f.Failed() {
+		if f.until("its end", m.ended.Load); f.Failed() {
 			f.Logf("%s %d:\n%s", args, m.Process.Pid, m.said())
 		}
 	})
@@ -117,7 +120,10 @@ func (m *daemon) said() string {
 
 func (m *daemon) says(text string) *daemon {
 	m.f.Helper()
-	m.f.until(text, func() bool { return strings.Contains(m.said(), text) })
+	m.f.until(text, func() bool { return m.ended.Load() || strings.Contains(m.said(), text) })
+	if !strings.Contains(m.said(), text) {
+		m.f.Fatalf("%s has ended without saying %q", m.Args, text)
+	}
 	return m
 }
 
@@ -125,7 +131,7 @@ func (m *daemon) signal(s syscall.Signal) { m.f.must(m.Process.Signal(s)) }
 
 func (m *daemon) exits(status int) {
 	m.f.Helper()
-	if _ = m.Wait(); m.ProcessState.ExitCode() != status {
+	if m.f.until("its end", m.ended.Load); m.ProcessState.ExitCode() != status {
 		m.f.Fatalf("%s: %s, want %d", m.Args, m.ProcessState, status)
 	}
 }
@@ -160,7 +166,7 @@ func (f *fleet) mustBeWhole() {
 		}
 	}
 	r := f.status("r")
-	total, _ := r.Steps[0].Totals.Get("sum")
+	total := r.Steps[0].Totals.Get("sum")
 	if r.Status != tranche.Completed || r.Counts != (tranche.Counts{Read: 2000, Written: 1760, Filtered: 200, Failed: 40}) || total.Int() != sum {
 		f.Errorf("the run is %s with %+v, and the sum %s", r.Status, r.Counts, total)
 	}

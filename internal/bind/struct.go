@@ -39,7 +39,7 @@ func (known planner) structure(p *plan, t reflect.Type) (err error) {
 	if s.fields, err = known.fieldsOf(t, nil); err != nil {
 		return err
 	}
-	if len(s.fields) == 0 {
+	if len(s.fields) == 0 && t.NumField() > 0 {
 		return errors.New("it has no exported field")
 	}
 	names := make([]string, len(s.fields))
