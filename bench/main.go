@@ -31,6 +31,9 @@ var workloads = map[string]workload{
 	"flow":     flows,
 	"await":    awaiting,
 	"serve":    serving,
+	"remote":   against(remoteLoad),
+	"workers":  against(eightWorkers),
+	"ceiling":  against(ceiling),
 }
 
 type workload func(ctx context.Context, b *bench, pairs int) error

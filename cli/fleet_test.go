@@ -369,7 +369,7 @@ func TestFleetKeepsARateAndItsOwnSecrets(t *testing.T) {
 		service := f.serve(func(w http.ResponseWriter, _ call) { _, _ = io.WriteString(w, "{}") })
 		f.job(40, map[bool]string{true: "partition: {count: 4}\n"}[s.partitions]+`chunk: 5
 remote: {nats: "${env.NATS_URL}"}
-write: {http: {url: "${env.URL}", headers: {X-Key: "${env.API_TOKEN}"}, rate: 10/500ms}}`)
+write: {http: {url: "${env.URL}", headers: {X-Key: "${env.API_TOKEN}"}, per: record, rate: 10/500ms}}`)
 		f.env = append(f.env, "API_TOKEN=the-worker's")
 		f.worker()
 		f.worker()

@@ -127,8 +127,8 @@ func (b Budget) judge(before tally, c *chunk, reach int64) *verdict {
 		return &verdict{keep: i + 1, why: b.overrun(before.upTo(c, i+1))}
 	}
 	advice := "mend this one or raise the limit, and run again"
-	if c.released() {
-		advice = "raise the limit to go on, then redrive this one" // its line is not read again
+	if c.released() || b.others != nil {
+		advice = "raise the limit to go on, then redrive this one" // its line is not read again, or later partitions rest on it
 	}
 	return &verdict{keep: i, halt: true, why: fmt.Errorf("%w (max_failed is %s); %s: %s: %s",
 		ErrTooManyFailed, b, advice, c.where(i), c.slots[i].failure.message)}

@@ -68,6 +68,9 @@ function describe({ step, kind, needs }, run) {
       status(step.status)),
     !!step.share && step.status !== "waiting" && h("div.line.progress", {}, bar(`Progress of ${step.name}`, 1, { [step.status === "running" ? "running" : "idle"]: step.share }), percent(step.share)),
     counts.length > 0 && h("div.line.quiet", {}, counts.map((name) => h("span", { key: name, class: name }, `${count(step[name])} ${name}`))),
+    !!step.partitions && h("div.line.quiet", {}, `${count(step.finished ?? 0)} of ${count(step.partitions)} partitions are done`),
+    step.workers && h("div.line.quiet", {}, `Workers: ${step.workers.join(", ")}`),
+    step.waits_for && h("p.problem", {}, `It waits, because ${step.waits_for}`),
     totals.length > 0 && h("div.line", {}, totals.map(([name, value]) => h("span", {}, h("span.quiet", {}, name), " ", h("code", {}, value)))),
     step.error && !run.error?.includes(step.error) && h("p.problem", {}, step.error));
 }
