@@ -43,7 +43,7 @@ steps:
 // A gate holds up the record 1,001 while the test has its lock: in a stage, in the INSERT, or in the COMMIT.
 const fleetTables = `CREATE TABLE numbers (n int CHECK (n % 100 <> 9));
 	CREATE FUNCTION gate(place text, n int) RETURNS int LANGUAGE plpgsql AS $$
-		BEGIN IF n = 1001 THEN PERFORM pg_advisory_xact_lock_shared(hashtext(place)); END IF; RETURN n; END $$;
+		BEGIN IF n = 1001 THEN PERFORM pg_advisory_xact_lock_shared(hashtext(current_schema() || place)); END IF; RETURN n; END $$;
 	CREATE FUNCTION at_gate() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM gate(TG_ARGV[0], NEW.n); RETURN NEW; END $$;
 	CREATE TRIGGER a AFTER INSERT ON numbers FOR EACH ROW WHEN (NEW.n = 1001) EXECUTE FUNCTION at_gate('insert');
 	CREATE CONSTRAINT TRIGGER b AFTER INSERT ON numbers INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.n = 1001) EXECUTE FUNCTION at_gate('commit')`
@@ -146,11 +146,11 @@ func (f *fleet) owner() *daemon { return f.daemon("run", "job.yaml", "--id", "r"
 func (f *fleet) holdAt(place string) (worker, owner *daemon, open func()) {
 	lock, err := f.db.Begin()
 	f.must(err)
-	_, err = lock.Exec("SELECT pg_advisory_xact_lock(hashtext($1))", place)
+	_, err = lock.Exec("SELECT pg_advisory_xact_lock(hashtext(current_schema() || $1))", place)
 	f.must(err)
 	worker, owner = f.worker(), f.owner()
 	f.until("the gate", func() bool {
-		return f.count(f.db, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory' AND query NOT LIKE '%tranche%'") > 0
+		return f.count(f.db, "SELECT count(*) FROM pg_locks WHERE NOT granted AND objid = hashtext(current_schema() || '"+place+"')::oid") > 0
 	})
 	return worker, owner, func() { _ = lock.Rollback() }
 }

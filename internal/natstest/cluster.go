@@ -24,7 +24,7 @@ func Node() {
 	if err != nil {
 		panic(err)
 	}
-	server.New(options).Start() //nolint:staticcheck // an error would only be panicked with
+	server.New(options).Start()
 	_, _ = os.Stdin.Read(make([]byte, 1))
 }
 
