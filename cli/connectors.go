@@ -1,6 +1,7 @@
 package cli
 
 import (
+	_ "github.com/tranche/tranche/connector/file/parquet" // the file source reads it too
 	"github.com/tranche/tranche/jobfile"
 	"github.com/tranche/tranche/jobfile/httpjob"
 	"github.com/tranche/tranche/jobfile/natsjob"

@@ -15,7 +15,7 @@ import (
 var fileConnector = Connector{
 	Key:    "file",
 	Source: &part.Part[part.Source]{Help: "Reads a file, or all that match a glob.", Reference: fileSourceKeys.Reference(), Build: fileSource},
-	Sink:   &part.Part[part.Sink]{Help: "Writes a file, which appears once it is whole.", Reference: fileSinkKeys.Reference(), Build: fileSink},
+	Sink:   &part.Part[part.Sink]{Help: "Writes a file, which appears once it is whole.", Reference: fileSinkKeys.Reference() + layoutKeys.Reference(), Build: fileSink},
 }
 
 type fileOptions struct {
@@ -32,7 +32,7 @@ func fileKeys(path, separator, header, columns string, more ...expression.Variab
 		option.Of("encoding", option.Text, "Such as `windows-1252` or `utf-16`. Default: UTF-8.", func(o *fileOptions, s string) { o.Encoding = s }),
 		option.Of("separator", option.Text, separator, func(o *fileOptions, s string) { o.Separator = s }),
 		option.Of("header", option.Bool, header, func(o *fileOptions, has bool) { o.NoHeader = !has }),
-		option.Of("columns", option.FieldNames, columns, func(o *fileOptions, names []option.Name) { o.columns, o.Columns = names, option.Texts(names) }),
+		option.Of("columns", namesOrSpans, columns+" Fixed: each one's position, as in `{isin: \"1-12\"}`.", (*fileOptions).setColumns),
 	}
 }
 
@@ -46,22 +46,22 @@ var carried = option.Value[[]format.Carry]{Takes: "a map of fields to paths", Pa
 	return all, ok
 }}
 
-var fileSourceKeys = option.Section[fileOptions]{Title: "`read: file`", Keys: append(fileKeys(
+var fileSourceKeys = option.Section[fileOptions]{Title: "`read: file`", Keys: append(append(fileKeys(
 	"A file or a glob.",
 	"CSV: one character, or `\\t`. Default: the comma, semicolon, tab or bar that the file uses.",
-	"CSV: whether the first row names the columns. Default: true.",
-	"CSV and lines: the columns' names, over the header's."),
+	"CSV and xlsx: whether the first row names the columns. Default: true.",
+	"The columns' names, over the header's."),
 	option.Of("records", option.Text, "XML and JSON: the path below the root, such as `ORDERS/ORDER` or `data/items`. Default: the root's children.",
 		func(o *fileOptions, path string) { o.Records = path }),
 	option.Of("carry", carried, "XML and JSON: values from around the records, added to each. A path starts with `/` or `../`.",
 		func(o *fileOptions, all []format.Carry) { o.Carry = all }),
 	option.Of("lists", option.FieldNames, "XML: the elements that are a list even when there is only one.",
 		func(o *fileOptions, names []option.Name) { o.Lists = option.Texts(names) }),
-	option.Of("types", part.Types, "A CSV or XML field is text unless it is named here.", func(o *fileOptions, types []format.FieldType) { o.Types = types }),
+	option.Of("types", part.Types, "A CSV, XML or fixed-width field is text unless it is named here.", func(o *fileOptions, types []format.FieldType) { o.Types = types }),
 	option.Of("max_record", option.Size, "The most that one record may take. Default: 16MiB.", func(o *fileOptions, n int) { o.MaxRecord = n }),
-)}
+), tableSourceKeys...)}
 
-var fileSinkKeys = option.Section[fileOptions]{Title: "`write: file`", Keys: append(fileKeys(
+var fileSinkKeys = option.Section[fileOptions]{Title: "`write: file`", Keys: append(append(fileKeys(
 	"The file to replace. Missing folders are created.",
 	"CSV: one character, or `\\t`. Default: a comma, or a tab for `.tsv`.",
 	"CSV: whether to write one. Default: true.",
@@ -72,7 +72,7 @@ var fileSinkKeys = option.Section[fileOptions]{Title: "`write: file`", Keys: app
 	option.Of("root", option.Text, "XML: the element around the records. Default: `records`. JSON: the member that holds their list. Default: none.",
 		func(o *fileOptions, s string) { o.Root = s }),
 	option.Of("element", option.Text, "XML: the element of a record. Default: `record`.", func(o *fileOptions, s string) { o.Element = s }),
-)}
+), tableSinkKeys...)}
 
 type chunkKey struct{}
 
@@ -107,6 +107,9 @@ func (o *fileOptions) read(keys option.Section[fileOptions], n option.Node, chec
 	if given.Has("format") && o.Format == "" {
 		path = "" // the extension was not meant to count
 	}
+	if given.Has("header") && !o.NoHeader && o.AllLayouts() != nil {
+		given["header"].Mistake("a fixed-width file has no header; a source passes over one with skip_lines")
+	}
 	for _, mistake := range check(o.Options, path) {
 		given[mistake.Key].Mistake("%v", mistake.Err)
 	}
@@ -116,10 +119,10 @@ func (o *fileOptions) read(keys option.Section[fileOptions], n option.Node, chec
 func fileSource(n option.Node, fields *part.Fields) part.Source {
 	var o fileOptions
 	path := o.read(fileSourceKeys, n, format.Options.CheckRead)
-	fields.Declared, fields.Types, o.OnHeader = o.Columns, slices.Clone(o.Types), fields.Check
+	fields.Declared, fields.Types, o.OnHeader = o.declared(), slices.Clone(o.Types), fields.Check
 	for _, t := range o.Types {
-		if o.Columns != nil && !slices.ContainsFunc(o.Columns, func(name string) bool { return format.Fold(name) == format.Fold(t.Name) }) {
-			n.Mistake("types: %v", format.NoColumn(t.Name, o.Columns))
+		if fields.Declared != nil && !slices.ContainsFunc(fields.Declared, func(name string) bool { return format.Fold(name) == format.Fold(t.Name) }) {
+			n.Mistake("types: %v", format.NoColumn(t.Name, fields.Declared))
 		}
 	}
 	// The stages have not been read yet.

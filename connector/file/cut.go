@@ -92,11 +92,15 @@ func (c *cut[T]) Cursor(n int) []byte {
 
 func (c *cut[T]) Origin(i int) tranche.Origin {
 	r := c.rows[i]
-	return tranche.Origin{File: c.file.path, Line: r.line, Raw: string(c.data[r.start:r.end]), Layout: c.file.layout}
+	raw, layout := c.file.detach(string(c.data[r.start:r.end]))
+	return tranche.Origin{File: c.file.path, Line: r.line, Raw: raw, Layout: layout}
 }
 
-// Surroundings lets a redrive put a document's record back into its envelope.
+// Surroundings lets a redrive put a document's record back into its envelope, and give a row its own types again.
 func (c *cut[T]) Surroundings(i int) []byte {
+	if format.IsPacked(c.file.head.Format) {
+		return c.Origin(i).Layout
+	}
 	if c.file.document == nil {
 		return nil
 	}

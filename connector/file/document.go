@@ -16,9 +16,9 @@ import (
 
 func syntaxOf(name string, o format.Options, output format.Charset) document.Syntax {
 	if name == format.JSON {
-		return json.New(o.Root)
+		return json.New(o.Root, o.Limits)
 	}
-	return xml.New(xml.Options{Lists: o.Lists, Root: o.Root, Element: o.Element, Charset: output})
+	return xml.New(xml.Options{Lists: o.Lists, Root: o.Root, Element: o.Element, Charset: output, Limits: o.Limits})
 }
 
 // document describes a file in the named format. Unless stamp is "", looking ahead refuses a file that has another.
@@ -37,7 +37,7 @@ func (s *source[T]) document(ctx context.Context, path, name, stamp string) (*do
 	}
 	return &document.Document{
 		File: asStored(path), Syntax: syntaxOf(name, s.options, format.Charset{}), Route: route, Types: s.options.Types,
-		Longest: s.options.RecordLimit(), Log: tranche.RunOf(ctx).Log, Read: read,
+		Longest: s.options.RecordLimit(), Limits: s.options.Limits, Log: tranche.RunOf(ctx).Log, Read: read,
 	}, err
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/format"
 	"github.com/tranche/tranche/internal/format/csv"
+	"github.com/tranche/tranche/internal/format/fixed"
 	"github.com/tranche/tranche/internal/format/jsonl"
 	"github.com/tranche/tranche/internal/format/lines"
 	"github.com/tranche/tranche/record"
@@ -128,7 +129,7 @@ func (d *draft[T]) record(v T) (*record.Record, error) {
 }
 
 func (d *draft[T]) table(columns []string) csv.Table {
-	return csv.Table{Columns: columns, Separator: d.state.Output.Separator, Chosen: d.stager.options.Columns != nil || d.foreseen()}
+	return csv.Table{Columns: columns, Separator: d.state.Output.Separator, Chosen: d.stager.options.Columns != nil || d.foreseen(), Inert: d.stager.options.Spreadsheet}
 }
 
 // foreseen reports whether the job knows all the columns that failed records can have.
@@ -141,6 +142,8 @@ func (d *draft[T]) encoder(columns []string) format.Encoder {
 		encode = d.table(columns).Encoder()
 	case format.JSONL:
 		encode = jsonl.NewEncoder(columns)
+	case format.Fixed:
+		encode = fixed.NewEncoder(d.stager.options.Table)
 	default:
 		encode = lines.NewEncoder(columns)
 	}
@@ -173,7 +176,7 @@ func (d *draft[T]) opening(columns []string) (text []byte, err error) {
 			return nil, err
 		}
 	}
-	if d.charset.Marked {
+	if d.charset.Marked || d.stager.options.Spreadsheet {
 		text = append([]byte(format.BOM), text...)
 	}
 	return d.charset.Encode(text)

@@ -1,5 +1,6 @@
-// Package file reads and writes CSV, JSON Lines, XML, JSON and plain lines,
-// compressed if the name ends in .gz or .zst.
+// Package file reads and writes CSV, JSON Lines, XML, JSON, fixed-width and plain
+// lines, compressed if the name ends in .gz or .zst. It also reads xlsx and, if
+// package connector/file/parquet is imported, Parquet.
 //
 // A source resumes at a byte offset, as long as the bytes before it are the
 // same. A sink gets each record exactly once, and its file appears only when it is whole.

@@ -12,8 +12,6 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/tranche/tranche/internal/format"
@@ -25,15 +23,18 @@ const block = 1 << 20
 
 // input is one file as UTF-8 text.
 type input struct {
-	path   string
-	file   *os.File
-	opened fs.FileInfo
-	format string
+	path    string
+	file    *os.File
+	opened  fs.FileInfo
+	format  string
+	options format.Options
 	// charset is known once there is text, if the file declares its own.
 	charset  format.Charset
 	declares bool
 	text     io.Reader
 	release  func()
+	// share, if set, tells how much of the file the text has come through.
+	share func() float64
 	// seekable is set if the text is the file's own bytes.
 	seekable bool
 
@@ -50,7 +51,7 @@ type input struct {
 }
 
 func openInput(path string, o format.Options) (_ *input, err error) {
-	in := &input{path: path, mark: mark{Line: 1}, release: func() {}}
+	in := &input{path: path, options: o, mark: mark{Line: 1}, release: func() {}}
 	if in.charset, err = format.CharsetOf(o.Encoding); err != nil {
 		return nil, err
 	}
@@ -71,7 +72,7 @@ func openInput(path string, o format.Options) (_ *input, err error) {
 	if changed.Nanosecond() == 0 {
 		tick = 2 * time.Second
 	}
-	in.stamp, in.settled = digest(stamp, o.Encoding), now.Sub(changed) > tick
+	in.stamp, in.settled = digest(stamp, o.Encoding, o.Sheet, o.Range, o.Layouts), now.Sub(changed) > tick
 	return in, nil
 }
 
@@ -126,18 +127,14 @@ func (in *input) start() (err error) {
 		in.seekable = true
 		return nil
 	}
-	fallback := in.charset.Encoding
-	if fallback == nil {
-		fallback = encoding.Nop
-	}
-	in.text = transform.NewReader(in.text, unicode.BOMOverride(fallback.NewDecoder()))
+	in.text = transform.NewReader(in.text, in.charset.Decoder())
 	return nil
 }
 
 // fill adds to pending, at least doubling it, or finds the end of the text.
 func (in *input) fill() (err error) {
 	if in.text == nil {
-		err = in.start()
+		err = in.begin()
 	}
 	more := max(block, len(in.pending))
 	if size := in.opened.Size(); in.seekable {
@@ -174,6 +171,9 @@ func (in *input) unreadable(err error) error {
 	}
 	if _, ok := errors.AsType[*fs.PathError](err); ok {
 		return err
+	}
+	if format.IsPacked(in.format) {
+		return fmt.Errorf("%s: %w", in.path, err)
 	}
 	return fmt.Errorf("%s is cut short, damaged or not compressed as its name says (%w); get a whole copy, and run again", in.path, err)
 }
@@ -232,5 +232,8 @@ func endsLine(c byte) bool { return c == '\n' || c == '\r' }
 // consumed estimates how many of the file's own bytes lie before the mark.
 func (in *input) consumed() float64 {
 	read, _ := in.file.Seek(0, io.SeekCurrent)
+	if in.share != nil {
+		read = int64(in.share() * float64(in.opened.Size()))
+	}
 	return float64(read) * float64(in.Offset) / float64(max(1, in.Offset+int64(len(in.pending))))
 }

@@ -8,7 +8,7 @@ import (
 // Option changes how a file is read or written. A wrong one fails the step when it starts.
 type Option func(*format.Options)
 
-// Format names the format where the extension does not: "csv", "jsonl", "json", "xml" or "lines".
+// Format names the format where the extension does not: "csv", "jsonl", "json", "xml", "lines", "xlsx" or "parquet". See also [Fixed].
 func Format(name string) Option { return func(o *format.Options) { o.Format = name } }
 
 // Separator sets the ASCII character between a table's fields. Without it, a

@@ -214,6 +214,13 @@ func (f *openFile) cutRows(c *span, limit int, until int64, longest int) (length
 			}
 			continue
 		}
+		if !found.Blank && len(f.pending)-at-found.Next < tail {
+			if err := f.checkTotals(at, found, line); len(c.rows) > 0 && errors.Is(err, format.ErrTotals) {
+				break
+			} else if err != nil {
+				return 0, err
+			}
+		}
 		f.note(found, line)
 		if !found.Blank {
 			c.rows = append(c.rows, row{int32(at), int32(at + found.End), int32(at + found.Next), int32(found.Lines), line})
@@ -226,6 +233,7 @@ func (f *openFile) cutRows(c *span, limit int, until int64, longest int) (length
 
 func (f *openFile) note(found format.Row, line int64) {
 	switch {
+	case found.Meant:
 	case found.Blank:
 		f.blanks++
 	case found.Doubtful:

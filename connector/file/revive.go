@@ -23,7 +23,7 @@ func (s *source[T]) Revive(ctx context.Context, origin tranche.Origin, fields *r
 	case format.IsDocument(head.Format):
 		return s.reviveInDocument(ctx, origin, fields)
 	case fields != nil:
-		return s.bind(format.RestoreTypes(fields, s.options.Types))
+		return s.bind(format.RestoreTypes(fields, append(head.Own, s.options.Types...)))
 	case !known:
 		return s.bind(nil, errors.New("the header that the raw text belongs to is not known; give the record's fields instead"))
 	}

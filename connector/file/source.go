@@ -7,8 +7,10 @@ import (
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/cells"
 	"github.com/tranche/tranche/internal/format/csv"
 	"github.com/tranche/tranche/internal/format/document"
+	"github.com/tranche/tranche/internal/format/fixed"
 	"github.com/tranche/tranche/internal/format/jsonl"
 	"github.com/tranche/tranche/internal/format/lines"
 	"github.com/tranche/tranche/record"
@@ -25,7 +27,7 @@ func newSource[T any](path, name string, opts []Option) *source[T] {
 	s := &source[T]{newEndpoint[T](path, name, opts)}
 	if s.unbound == nil && !s.binder.Scalar() && s.binder.Names() != nil {
 		s.options.Wanted = s.binder.Names
-		if s.options.NoHeader && s.options.Columns == nil {
+		if s.options.NoHeader && s.options.Columns == nil && s.options.Layouts == nil {
 			s.options.Columns = s.binder.Names()
 		}
 	}
@@ -60,8 +62,8 @@ func (s *source[T]) readHead(path string, data []byte, atEOF bool) (head format.
 		data, atEOF = data[:format.MaxHead], false
 	}
 	text := bytes.TrimPrefix(data, []byte(format.BOM))
-	if err = format.CheckStart(text); err == nil && head.Format == format.CSV {
-		head, err = csv.ReadHead(text, atEOF, s.options)
+	if err = format.CheckStart(text); err == nil {
+		head, err = headOf(head.Format, text, atEOF, s.options)
 	}
 	if err != nil {
 		return head, fmt.Errorf("%s:%w", path, err)
@@ -76,6 +78,10 @@ func (s *source[T]) codec(head format.Head) (format.Codec, error) {
 		return csv.NewCodec(head, s.options)
 	case format.JSONL:
 		return jsonl.NewCodec(s.options), nil
+	case format.Fixed:
+		return fixed.NewCodec(head, s.options)
+	case format.XLSX, format.Parquet:
+		return cells.NewCodec(head, s.options)
 	case format.Lines:
 		return lines.NewCodec(s.options)
 	}

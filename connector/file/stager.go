@@ -45,14 +45,15 @@ type state struct {
 
 // output is the options that a draft's bytes depend on.
 type output struct {
-	Target    string `json:"target"`
-	Format    string `json:"format"`
-	Separator byte   `json:"separator,omitempty"`
-	NoHeader  bool   `json:"no_header,omitempty"`
-	Encoding  string `json:"encoding,omitempty"`
-	Root      string `json:"root,omitempty"`
-	Element   string `json:"element,omitempty"`
-	Envelope  bool   `json:"envelope,omitempty"`
+	Target      string `json:"target"`
+	Format      string `json:"format"`
+	Separator   byte   `json:"separator,omitempty"`
+	NoHeader    bool   `json:"no_header,omitempty"`
+	Encoding    string `json:"encoding,omitempty"`
+	Root        string `json:"root,omitempty"`
+	Element     string `json:"element,omitempty"`
+	Envelope    bool   `json:"envelope,omitempty"`
+	Arrangement string `json:"arrangement,omitempty"`
 	// With PerChunk the draft is a list of [parts], and Target is the first chunk's.
 	PerChunk bool `json:"per_chunk,omitempty"`
 }
@@ -86,6 +87,8 @@ func (s state) change(now output, columns []string) string {
 		return "element"
 	case was.Envelope != now.Envelope:
 		return "envelope"
+	case was.Arrangement != now.Arrangement:
+		return "columns, layouts or spreadsheet"
 	case was.PerChunk != now.PerChunk:
 		return "per"
 	case (columns != nil || was.Format != format.CSV) && !slices.Equal(s.Columns, columns):
@@ -139,6 +142,7 @@ func (s *stager[T]) output(ctx context.Context, w tranche.Writing) (path string,
 	}
 	out.Format, _ = o.FormatOf(stem + extension)
 	out.Separator, out.NoHeader = o.SeparatorByte(), o.NoHeader
+	out.Arrangement = arrangement(o.Table)
 	out.Root, out.Element, out.Envelope, out.PerChunk = o.Root, o.Element, o.Envelope, o.PerChunk
 	if charset, _ := format.CharsetOf(o.Encoding); charset.Encoding != nil {
 		out.Encoding = strings.ToLower(o.Encoding)

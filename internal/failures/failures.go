@@ -40,7 +40,7 @@ func Write(w io.Writer, all iter.Seq2[tranche.Failure, error], format string) (e
 
 // asCSV writes the header.
 func asCSV(out io.Writer) (func(tranche.Failure) error, error) {
-	table := csv.Table{Columns: []string{"id", "step", "stage", "file", "line", "error", "record", "raw"}}
+	table := csv.Table{Columns: []string{"id", "step", "stage", "file", "line", "error", "record", "raw"}, Inert: true}
 	line, err := table.Header()
 	if err == nil {
 		_, err = out.Write(line)
@@ -53,7 +53,7 @@ func asCSV(out io.Writer) (func(tranche.Failure) error, error) {
 			fields = f.Record.String()
 		}
 		for i, cell := range []string{f.ID, f.Step, f.Stage, f.File, strconv.FormatInt(f.Line, 10), f.Error, fields, f.Raw} {
-			row.Set(table.Columns[i], record.Text(csv.Inert(strings.ToValidUTF8(cell, "\uFFFD"))))
+			row.Set(table.Columns[i], record.Text(strings.ToValidUTF8(cell, "\uFFFD")))
 		}
 		if line, err = encode(line[:0], &row); err == nil {
 			_, err = out.Write(line)

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// MaxDepth is how deep lists and records may be nested.
+	// MaxDepth is how deep lists and records may be nested, unless [Limits] says otherwise.
 	MaxDepth = 100
 	// MaxHead is how far into a file its header must end.
 	MaxHead = 1 << 20
@@ -26,6 +26,13 @@ type Head struct {
 	Names []string `json:"names,omitempty"`
 	// Width is how many fields a row has, counting empty ones after the last column.
 	Width int `json:"width,omitempty"`
+	// Indent is how many empty cells stand before the first column.
+	Indent int `json:"indent,omitempty"`
+	// Doubted lists the columns in which a dot may separate thousands.
+	Doubted []int `json:"doubted,omitempty"`
+	// Carried and Own are set for one record: the lines that lend it fields, and the types that JSON would lose.
+	Carried []byte      `json:"carried,omitempty"`
+	Own     []FieldType `json:"own,omitempty"`
 
 	// Length and Lines measure the head, and Titles counts its rows above the header.
 	Length, Lines, Titles int `json:"-"`
@@ -40,6 +47,18 @@ type Codec interface {
 	Split(data []byte, atEOF bool) (Row, bool)
 	// Decoder returns a decoder for about this many records, for the use of one goroutine.
 	Decoder(records int) Decoder
+}
+
+// Detacher is a [Codec] whose rows say more than a failed record's raw text or fields do.
+type Detacher interface {
+	// Detach returns a row's own text, and the head that has the rest.
+	Detach(text string) (raw string, head Head)
+}
+
+// Totaller is a [Codec] that can tell a row of totals.
+type Totaller interface {
+	// IsTotals reports whether a row looks like one. It is slow.
+	IsTotals(text string) bool
 }
 
 // Decoder turns a row's text, which is UTF-8, into a new record that may share
@@ -58,6 +77,8 @@ type Row struct {
 	Lines int
 	// Blank marks a row that is no record.
 	Blank bool
+	// Meant marks a blank row that the job asked to be none.
+	Meant bool
 	// Doubtful marks a well-formed record each of whose lines looks like a record too.
 	Doubtful bool
 }

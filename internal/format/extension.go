@@ -9,11 +9,14 @@ import (
 
 // The formats, as a job file spells them.
 const (
-	CSV   = "csv"
-	JSONL = "jsonl"
-	JSON  = "json"
-	XML   = "xml"
-	Lines = "lines"
+	CSV     = "csv"
+	JSONL   = "jsonl"
+	JSON    = "json"
+	XML     = "xml"
+	Lines   = "lines"
+	Fixed   = "fixed"
+	XLSX    = "xlsx"
+	Parquet = "parquet"
 )
 
 // The compressions, as their extensions.
@@ -23,14 +26,18 @@ const (
 )
 
 var (
-	formats    = []string{CSV, JSONL, JSON, XML, Lines}
+	formats    = []string{CSV, JSONL, JSON, XML, Fixed, Lines, XLSX, Parquet}
 	extensions = map[string]string{
 		".csv": CSV, ".tsv": CSV, ".jsonl": JSONL, ".ndjson": JSONL, ".json": JSON, ".xml": XML, ".txt": Lines, ".log": Lines,
+		".xlsx": XLSX, ".xlsm": XLSX, ".parquet": Parquet,
 	}
 )
 
 // Names lists the formats.
 func Names() []string { return slices.Clone(formats) }
+
+// IsPacked reports whether a format's files are not text, and are read as the text of package cells.
+func IsPacked(name string) bool { return name == XLSX || name == Parquet }
 
 // SplitName takes orders.CSV.gz apart into "orders", ".CSV" and ".gz".
 func SplitName(path string) (stem, extension, compression string) {
@@ -47,13 +54,16 @@ func CompressionOf(path string) string {
 	return strings.ToLower(compression)
 }
 
-// FormatOf returns the format that was given, or else the one that path's extension names.
+// FormatOf returns the format that was given or that columns by position imply, or else the one that path's extension names.
 func (o Options) FormatOf(path string) (string, error) {
 	if slices.Contains(formats, o.Format) {
 		return o.Format, nil
 	}
 	if o.Format != "" {
 		return "", fmt.Errorf("there is no format %q; use one of %s", o.Format, strings.Join(formats, ", "))
+	}
+	if o.AllLayouts() != nil {
+		return Fixed, nil
 	}
 	_, extension, _ := SplitName(path)
 	if name, ok := extensions[strings.ToLower(extension)]; ok {

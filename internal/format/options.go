@@ -28,6 +28,8 @@ type Options struct {
 	Encoding  string
 	MaxRecord int
 	Types     []FieldType
+	Table
+	Limits
 
 	// Records is the path to a document's records, and Lists names the XML elements that are always lists.
 	Records string
@@ -80,7 +82,10 @@ func (o Options) CheckRead(path string) []OptionError {
 			found.add("types", fmt.Errorf("%s: %w", field.Name, err))
 		}
 	}
-	return append(found, o.checkDocumentRead(name)...)
+	if IsPacked(name) && CompressionOf(path) != "" {
+		found.add("path", fmt.Errorf("%s is compressed already, and cannot be read from within an archive; unpack it first", name))
+	}
+	return slices.Concat(found, o.checkDocumentRead(name), o.checkTableRead(name))
 }
 
 // CheckWrite lists the mistakes in a sink's options. The path is "" if it is not known yet.
@@ -93,7 +98,7 @@ func (o Options) CheckWrite(path string) []OptionError {
 		found.add("max_record", errors.New("only a source limits a record's size"))
 	}
 	name, _ := o.FormatOf(path)
-	return append(found, o.checkDocumentWrite(name)...)
+	return slices.Concat(found, o.checkDocumentWrite(name), o.checkTableWrite(name))
 }
 
 type mistakes []OptionError
@@ -126,8 +131,8 @@ func (o Options) check(path string) (found mistakes) {
 		if o.Separator != "" {
 			found.add("separator", fmt.Errorf("only csv has a separator, and the format is %s", name))
 		}
-		if o.NoHeader {
-			found.add("header", fmt.Errorf("only csv has a header, and the format is %s", name))
+		if o.NoHeader && name != XLSX && name != Fixed {
+			found.add("header", fmt.Errorf("only csv and xlsx have a header, and the format is %s", name))
 		}
 	} else if o.Separator != "" && o.SeparatorByte() == 0 {
 		found.add("separator", fmt.Errorf(`%q cannot separate fields; give one ASCII character, such as ";" or "\t"`, o.Separator))

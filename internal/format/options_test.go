@@ -36,7 +36,7 @@ func TestAWrongOptionIsNamedByItsKey(t *testing.T) {
 		{"a.csv", format.Options{MaxRecord: 1 << 30}, "max_record: "},
 		{"a.csv", format.Options{Types: []format.FieldType{{Name: "a"}}}, "types: "},
 		{"a.jsonl", format.Options{Separator: ";"}, "only csv has a separator"},
-		{"a.txt", format.Options{NoHeader: true}, "only csv has a header"},
+		{"a.txt", format.Options{NoHeader: true}, "only csv and xlsx have a header"},
 		{"a.txt", format.Options{Columns: []string{"a", "b"}}, "it takes one name"},
 	} {
 		for _, found := range [][]format.OptionError{c.o.CheckRead(c.path), c.o.CheckWrite(c.path)} {

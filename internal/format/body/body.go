@@ -65,7 +65,7 @@ func Encode(o Options, records []*record.Record) (data []byte, mediaType string,
 	case o.Format == format.XML:
 		data, err = o.document(xml.New(xml.Options{Root: o.Root, Element: o.Element, Fragment: o.Fragment}), records)
 	case o.Envelope:
-		data, err = o.document(json.New(""), records)
+		data, err = o.document(json.New("", format.Limits{}), records)
 	case o.Format == format.JSON:
 		data, err = o.compact(records)
 	case o.Format == format.JSONL:

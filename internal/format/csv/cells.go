@@ -10,16 +10,11 @@ import (
 	"github.com/tranche/tranche/internal/format"
 )
 
-// mostColumns bounds the memory that one row of bare separators can ask for.
-const mostColumns = 100_000
-
-var (
-	errUnclosed = errors.New(`a quote opens and is not properly closed; close it, and double any quote inside a value ("")`)
-	errTooWide  = fmt.Errorf("the row has more than %d fields", mostColumns)
-)
+var errUnclosed = errors.New(`a quote opens and is not properly closed; close it, and double any quote inside a value ("")`)
 
 // cells appends a row's values to dst. After an error, dst ends before the cell at fault.
 func (d *dialect) cells(dst []string, row string) ([]string, error) {
+	mostColumns := d.limits.ColumnLimit()
 	for len(dst) < mostColumns {
 		if dst, row = d.plainCells(dst, row); len(dst) >= mostColumns {
 			break
@@ -49,14 +44,14 @@ func (d *dialect) cells(dst []string, row string) ([]string, error) {
 		}
 		row = row[end+1:]
 	}
-	return dst, errTooWide
+	return dst, d.limits.TooWide()
 }
 
 // plainCells takes from the start of row the cells that need no unquoting or
 // trimming, but never the last. It finds the separators eight bytes at a time.
 func (d *dialect) plainCells(dst []string, row string) (_ []string, rest string) {
 	const ones, lows = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
-	start := 0
+	start, mostColumns := 0, d.limits.ColumnLimit()
 	for i := 0; i+8 <= len(row) && len(dst) < mostColumns; i += 8 {
 		word := binary.LittleEndian.Uint64([]byte(row[i:i+8])) ^ uint64(d.separator)*ones
 		for found := ^((word&lows + lows) | word | lows); found != 0; found &= found - 1 {

@@ -14,61 +14,34 @@ type codec struct {
 	dialect
 	shape *record.Shape
 	types []*format.Type // by column; nil for text
+	nulls []string
+	// doubted lists the typed columns in which a dot may separate thousands.
+	doubted []int
+	// header is nil unless a row that equals it is no record.
+	header []string
 }
 
 // NewCodec returns the reader of the records after head.
-func NewCodec(head format.Head, o format.Options) (format.Codec, error) {
+func NewCodec(head format.Head, o format.Options) (_ format.Codec, err error) {
 	if len(head.Separator) != 1 {
 		return nil, errors.New("the separator is not known")
 	}
-	names, err := respell(head.Names, wanted(o))
-	if err != nil {
+	c := &codec{dialect: newDialect(head.Separator[0], o), nulls: o.Nulls}
+	c.columns, c.width = len(head.Names), max(head.Width, len(head.Names))
+	if c.shape, c.types, err = o.ShapeOf(head.Names); err != nil {
 		return nil, err
 	}
-	c := &codec{dialect: dialect{head.Separator[0], len(names), max(head.Width, len(names))}, types: make([]*format.Type, len(names))}
-	if c.shape, err = record.NewShape(names...); err != nil {
-		return nil, fmt.Errorf("%w in the header; give each column its own name with columns", err)
+	for i, t := range c.types {
+		if t != nil && t.Kind == record.KindText {
+			c.types[i] = nil
+		} else if t != nil && slices.Contains(head.Doubted, i) {
+			c.doubted = append(c.doubted, i)
+		}
 	}
-	if len(names) == 0 {
-		return c, nil
-	}
-	for _, field := range o.Types {
-		i := c.shape.Index(field.Name)
-		if i < 0 {
-			i = slices.IndexFunc(names, func(name string) bool { return format.Fold(name) == format.Fold(field.Name) })
-		}
-		if i < 0 {
-			return nil, fmt.Errorf("types: %w", format.NoColumn(field.Name, names))
-		}
-		if field.Kind != record.KindText {
-			c.types[i] = &field.Type
-		}
+	if !o.NoHeader && o.Columns == nil && c.columns > 1 {
+		c.header = head.Names
 	}
 	return c, nil
-}
-
-// respell gives a column the job's spelling, unless the job also uses the column's own.
-func respell(columns, wanted []string) ([]string, error) {
-	names := slices.Clone(columns)
-	for _, want := range wanted {
-		if slices.Contains(names, want) {
-			continue
-		}
-		folded, found := format.Fold(want), -1
-		for i, name := range names {
-			if format.Fold(name) != folded || slices.Contains(wanted, name) {
-				continue
-			}
-			if found >= 0 {
-				return nil, fmt.Errorf("both %s and %s could be the column %q; give each its own name with columns", format.Quote(names[found]), format.Quote(name), want)
-			}
-			found = i
-		}
-		if found >= 0 {
-			names[found] = want
-		}
-	}
-	return names, nil
 }
 
 func (c *codec) Columns() []string { return c.shape.Names() }
@@ -85,18 +58,33 @@ func (c *codec) Decoder(records int) format.Decoder {
 			return nil, err
 		case !c.fits(cells):
 			return nil, c.misfit(text, len(cells))
+		case c.header != nil && cells[0] == c.header[0] && slices.Equal(cells[:c.columns], c.header):
+			return nil, format.ErrSecondHeader
 		}
 		r := slab.New(c.shape)
 		values := r.Values()
 		for i, t := range c.types {
+			if c.nulls != nil && slices.Contains(c.nulls, cells[i]) {
+				continue
+			}
 			if t == nil {
 				values[i] = record.Text(cells[i])
 			} else if values[i], err = t.Parse(cells[i]); err != nil {
+				return nil, format.Explain(fmt.Errorf("%s: %w", names[i], err), cells)
+			}
+		}
+		for _, i := range c.doubted {
+			if err := c.types[i].CheckDot(cells[i]); err != nil {
 				return nil, fmt.Errorf("%s: %w", names[i], err)
 			}
 		}
 		return r, nil
 	}
+}
+
+func (c *codec) IsTotals(text string) bool {
+	cells, err := c.cells(nil, text)
+	return err == nil && format.LooksLikeTotals(cells)
 }
 
 func (c *codec) misfit(text string, cells int) error {
@@ -106,7 +94,7 @@ func (c *codec) misfit(text string, cells int) error {
 	case strings.ContainsAny(text, "\r\n"):
 		advice = "it spans several lines, so look for a stray quote"
 	case cells < c.width:
-		advice = fmt.Sprintf("each needs its %q even if it is empty, and a value that holds a line break must be quoted", separator)
+		advice = fmt.Sprintf("each needs its %q even if it is empty, and a value that holds a line break must be quoted; for a footer, set skip_last", separator)
 	case cells == c.width:
 		return fmt.Errorf("the row has a value after the last of the %d columns; name its column in the header or with columns", c.columns)
 	}

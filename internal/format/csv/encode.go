@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/tranche/tranche/internal/format"
@@ -17,6 +18,8 @@ type Table struct {
 	Separator byte
 	// Chosen is set if the user picked the columns, so that other fields may be left out.
 	Chosen bool
+	// Inert is set if no cell may be a formula.
+	Inert bool
 }
 
 // Header returns the header's row.
@@ -45,6 +48,10 @@ func (t Table) Encoder() format.Encoder {
 func (t Table) encoder(alsoQuoted string) format.Encoder {
 	e := &encoder{Table: t}
 	e.Separator = cmp.Or(t.Separator, ',')
+	if t.Inert {
+		// A spreadsheet splits at its locale's separator, which could start a cell within a bare value.
+		alsoQuoted += ",;\t"
+	}
 	for _, c := range []byte(alsoQuoted + "\"\r\n" + string(e.Separator)) {
 		e.special[c] = true
 	}
@@ -108,9 +115,15 @@ func (e *encoder) cell(dst []byte, v record.Value) (_ []byte, err error) {
 		if err := format.CheckOutput(v.Text()); err != nil {
 			return dst, err
 		}
+		if e.Inert {
+			v = record.Text(Inert(v.Text()))
+		}
 		return appendCell(dst, v.Text(), &e.special), nil
 	}
 	e.scratch, err = v.AppendText(e.scratch[:0])
+	if e.Inert && !format.IsFigure(string(e.scratch)) && (v.Kind() != record.KindFloat || math.IsInf(v.Float(), 0)) {
+		e.scratch = []byte(Inert(string(e.scratch)))
+	}
 	return appendCell(dst, e.scratch, &e.special), err
 }
 

@@ -6,14 +6,10 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tranche/tranche/internal/format"
 )
-
-// sampled is how many rows are looked at to find the header and the separator.
-const sampled = 100
 
 var separatorLine = regexp.MustCompile(`^(?i)"?sep=([\t !#-~])"?[,;\t|]*(\r\n|\r|\n|$)`)
 
@@ -24,6 +20,9 @@ func ReadHead(data []byte, atEOF bool, o format.Options) (format.Head, error) {
 	separators := []byte(",;\t|")
 	if m := separatorLine.FindSubmatch(data); m != nil {
 		separators, head.Length, head.Lines = m[1], len(m[0]), 1
+	}
+	if err := head.SkipLines(data, atEOF, o.SkipLines); err != nil {
+		return head, err
 	}
 	if given := o.SeparatorByte(); given != 0 {
 		separators = []byte{given}
@@ -51,10 +50,41 @@ func ReadHead(data []byte, atEOF bool, o format.Options) (format.Head, error) {
 		return head, &format.LineError{Line: head.Lines + header.line, Err: err}
 	}
 	head.Names, head.Width = names, best.width
-	if !o.NoHeader {
-		head.Length, head.Lines, head.Titles = head.Length+header.next, head.Lines+header.line-1+header.lines, best.header
+	return best.pastHeader(head, o)
+}
+
+// pastHeader moves the head on to the first record, and adds what the records show.
+func (r *reading) pastHeader(head format.Head, o format.Options) (format.Head, error) {
+	first := r.firstRecord(o)
+	records := r.grid()[first:]
+	head.Doubted = format.DoubtedColumns(records, r.columns, r.separator == ';')
+	if o.NoHeader {
+		return head, nil
 	}
+	err := o.CheckUnits(records, func() bool {
+		codec, err := NewCodec(head, o)
+		if err == nil {
+			_, err = codec.Decoder(1)(r.rows[first].text)
+		}
+		return err == nil
+	})
+	if err != nil {
+		return head, &format.LineError{Line: head.Lines + r.rows[first].line, Err: err}
+	}
+	last := r.rows[first-1]
+	head.Length, head.Lines, head.Titles = head.Length+last.next, head.Lines+last.line-1+last.lines, r.header
 	return head, nil
+}
+
+func (r *reading) firstRecord(o format.Options) int {
+	return min(len(r.rows), r.header+o.HeaderRows())
+}
+
+func (r *reading) grid() (rows [][]string) {
+	for _, row := range r.rows {
+		rows = append(rows, row.cells)
+	}
+	return rows
 }
 
 // reading is the start of a file as it looks under one separator.
@@ -74,18 +104,16 @@ type sampleRow struct {
 }
 
 func newReading(data []byte, atEOF bool, separator byte, o format.Options) *reading {
-	r := &reading{dialect: dialect{separator: separator}}
+	r := &reading{dialect: newDialect(separator, o)}
+	r.untrimmed = false // a header's names are trimmed in any case
 	r.sample(data, atEOF)
 	if len(r.rows) == 0 {
 		return r
 	}
-	records := r.rows
-	if !o.NoHeader {
-		if o.Columns == nil {
-			r.findHeader(wanted(o))
-		}
-		records = r.rows[r.header+1:]
+	if !o.NoHeader && o.Columns == nil {
+		r.header, r.matched = format.FindHeader(r.grid(), o.WantedNames())
 	}
+	records := r.rows[r.firstRecord(o):]
 	switch cells := r.rows[r.header].cells; {
 	case !o.NoHeader:
 		r.columns, r.width = cmp.Or(len(o.Columns), used(cells)), len(cells)
@@ -104,7 +132,7 @@ func newReading(data []byte, atEOF bool, separator byte, o format.Options) *read
 }
 
 func (r *reading) sample(data []byte, atEOF bool) {
-	for at, line := 0, 1; at < len(data) && len(r.rows) < sampled; {
+	for at, line := 0, 1; at < len(data) && len(r.rows) < format.Sampled; {
 		row, ok := r.Split(data[at:], atEOF)
 		if !ok {
 			return
@@ -117,31 +145,6 @@ func (r *reading) sample(data []byte, atEOF bool) {
 			r.rows = append(r.rows, s)
 		}
 		at, line = at+row.Next, line+row.Lines
-	}
-}
-
-// findHeader passes over title rows. So that no record is taken for a title, the
-// header must have most of the wanted names, and more values than any row above it.
-func (r *reading) findHeader(names []string) {
-	want := map[string]bool{}
-	for _, name := range names {
-		want[format.Fold(name)] = true
-	}
-	widest := -1
-	for i, row := range r.rows {
-		filled, matched := 0, 0
-		for _, cell := range row.cells {
-			if cell != "" {
-				filled++
-			}
-			if want[format.Fold(cell)] {
-				matched++
-			}
-		}
-		if i == 0 || filled > widest && matched > r.matched && 2*matched > len(want) {
-			r.header, r.matched = i, matched
-		}
-		widest = max(widest, filled)
 	}
 }
 
@@ -201,7 +204,7 @@ func doubt(readings []*reading, o format.Options) error {
 		}
 		later := r.rows[len(r.rows)/2:]
 		if n := len(later[0].cells); !slices.ContainsFunc(later, func(row sampleRow) bool { return len(row.cells) != n || used(row.cells) < 2 }) {
-			return fmt.Errorf("%s is one column, but later rows have %d that are separated by %q; if it is a title, remove it or name a column under types; if the file has one column, set separator",
+			return fmt.Errorf("%s is one column, but later rows have %d that are separated by %q; if it is a title, set skip_lines or name a column under types; if the file has one column, set separator",
 				format.Quote(best.rows[0].text), n, string(r.separator))
 		}
 	}
@@ -219,7 +222,7 @@ func (r *reading) names(o format.Options) ([]string, error) {
 	case header.err != nil:
 		return nil, header.err
 	case o.NoHeader:
-		return numbered(make([]string, r.columns)), nil
+		return format.Numbered(make([]string, r.columns)), nil
 	case o.Columns != nil && (r.columns < used(header.cells) || r.columns > len(header.cells)):
 		return nil, fmt.Errorf("columns gives %d names for a header of %d: %s", r.columns, used(header.cells), format.QuoteAll(header.cells))
 	case o.Columns != nil:
@@ -229,27 +232,5 @@ func (r *reading) names(o format.Options) ([]string, error) {
 	if err := format.CheckText(header.text, charset); err != nil {
 		return nil, err
 	}
-	names := slices.Clone(header.cells[:r.columns])
-	if first := slices.Index(names, ""); len(names) == 0 || first >= 0 && slices.Contains(names[first+1:], "") {
-		return nil, errors.New("the header leaves several columns without a name; name them all with columns")
-	}
-	return numbered(names), nil
-}
-
-func numbered(names []string) []string {
-	for i, name := range names {
-		names[i] = cmp.Or(name, "column_"+strconv.Itoa(i+1))
-	}
-	return names
-}
-
-func wanted(o format.Options) []string {
-	var names []string
-	if o.Wanted != nil {
-		names = slices.Clone(o.Wanted())
-	}
-	for _, field := range o.Types {
-		names = append(names, field.Name)
-	}
-	return names
+	return format.HeaderNames(header.cells[:r.columns])
 }

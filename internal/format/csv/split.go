@@ -18,9 +18,17 @@ type dialect struct {
 	// columns and width are a row's cells without and with the empty ones that
 	// end it. Both are 0 while the header is being looked for.
 	columns, width int
+	untrimmed      bool
+	limits         format.Limits
 }
 
-func (d *dialect) space(c byte) bool { return (c == ' ' || c == '\t') && c != d.separator }
+func newDialect(separator byte, o format.Options) dialect {
+	return dialect{separator: separator, untrimmed: o.NoTrim, limits: o.Limits}
+}
+
+func (d *dialect) space(c byte) bool {
+	return (c == ' ' || c == '\t') && c != d.separator && !d.untrimmed
+}
 
 func (d *dialect) skipSpace(text string, i int) int {
 	for i < len(text) && d.space(text[i]) {
@@ -97,7 +105,7 @@ func lineEnds(data []byte) int {
 
 func (d *dialect) blank(line string) bool {
 	for i := range len(line) {
-		if line[i] != d.separator && !d.space(line[i]) {
+		if line[i] != d.separator && line[i] != ' ' && line[i] != '\t' {
 			return false
 		}
 	}

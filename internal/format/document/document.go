@@ -18,6 +18,7 @@ type Document struct {
 	Types  []format.FieldType
 	// Longest is the most bytes that a record may take.
 	Longest int
+	Limits  format.Limits
 	Log     *slog.Logger
 	// Read walks the whole document anew, and visits each event with the text that starts with it.
 	Read func(w *Walker, visit func(e Event, text string) error) error

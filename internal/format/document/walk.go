@@ -72,12 +72,13 @@ type Walker struct {
 	steps   []string
 	listed  bool // records are the items of a list
 	longest int
+	limits  format.Limits
 	paths   paths
 }
 
 // Walk returns a walker that stands at s.
 func (d *Document) Walk(s State) *Walker {
-	return &Walker{State: s.Clone(), lexer: d.Syntax.Lexer(), steps: d.Route.Steps, listed: d.Syntax.Format() == format.JSON, longest: d.Longest}
+	return &Walker{State: s.Clone(), lexer: d.Syntax.Lexer(), steps: d.Route.Steps, listed: d.Syntax.Format() == format.JSON, longest: d.Longest, limits: d.Limits}
 }
 
 // Next passes the token at the start of text. It stays where it is after an
@@ -158,8 +159,8 @@ func (w *Walker) place(e *Event) error {
 	case last && (!w.listed || in.List && e.Depth > 0):
 		e.Role = Record
 		return nil
-	case e.Kind == Open && e.Depth == format.MaxDepth:
-		return Faultf(e.Start, "the document is nested more than %d deep", format.MaxDepth)
+	case e.Kind == Open && e.Depth == w.limits.DepthLimit():
+		return Faultf(e.Start, "%v", w.limits.TooDeep("the document is"))
 	case last && !e.List && !e.Null && w.Found:
 		return w.noList(e.Start)
 	case e.Step == offRoute, w.listed && (e.Kind == Leaf || last && !e.List):

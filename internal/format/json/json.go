@@ -13,18 +13,21 @@ import (
 
 type syntax struct {
 	root   string
+	limits format.Limits
 	shapes format.SharedShapes
 }
 
 // New returns the syntax of JSON. Records without an envelope are a list, which
 // is the member root of an object unless root is "".
-func New(root string) document.Syntax { return &syntax{root: root} }
+func New(root string, limits format.Limits) document.Syntax {
+	return &syntax{root: root, limits: limits}
+}
 
 func (*syntax) Format() string        { return format.JSON }
 func (*syntax) Lexer() document.Lexer { return new(lexer) }
 
 func (s *syntax) Decoder(records int) format.Decoder {
-	parse := jsonl.NewParser(&s.shapes, records)
+	parse := jsonl.NewParserWithin(s.limits, &s.shapes, records)
 	return func(text string) (*record.Record, error) {
 		v, err := parse(text)
 		if err == nil && v.Kind() != record.KindRecord {

@@ -20,10 +20,11 @@ import (
 type codec struct {
 	types  []format.FieldType
 	shapes format.SharedShapes
+	limits format.Limits
 }
 
 // NewCodec returns the reader of JSON Lines.
-func NewCodec(o format.Options) format.Codec { return &codec{types: o.Types} }
+func NewCodec(o format.Options) format.Codec { return &codec{types: o.Types, limits: o.Limits} }
 
 func (*codec) Columns() []string { return nil }
 
@@ -34,7 +35,7 @@ func (*codec) Split(data []byte, atEOF bool) (format.Row, bool) {
 }
 
 func (c *codec) Decoder(records int) format.Decoder {
-	parse := NewParser(&c.shapes, records)
+	parse := NewParserWithin(c.limits, &c.shapes, records)
 	return func(text string) (*record.Record, error) {
 		v, err := parse(text)
 		switch {
@@ -74,7 +75,12 @@ func ParseValue(text string) (record.Value, error) {
 
 // NewParser returns [ParseValue] for about this many records, for the use of one goroutine.
 func NewParser(shapes *format.SharedShapes, records int) func(text string) (record.Value, error) {
-	return (&parser{shapes: format.Shapes{Shared: shapes, Name: Unquote}, slab: format.Slab{Expected: records}}).parse
+	return NewParserWithin(format.Limits{}, shapes, records)
+}
+
+// NewParserWithin is [NewParser] with other limits than the default.
+func NewParserWithin(limits format.Limits, shapes *format.SharedShapes, records int) func(text string) (record.Value, error) {
+	return (&parser{limits: limits, shapes: format.Shapes{Shared: shapes, Name: Unquote}, slab: format.Slab{Expected: records}}).parse
 }
 
 type parser struct {
@@ -82,14 +88,13 @@ type parser struct {
 	input  bytes.Buffer
 	tokens jsontext.Decoder
 	slab   format.Slab
+	limits format.Limits
 
 	shapes format.Shapes
 	// The open objects and lists share these stacks.
 	keys   []byte
 	values []record.Value
 }
-
-var errTooDeep = fmt.Errorf("values are nested more than %d deep", format.MaxDepth)
 
 // A repeated name is found when its shape is made, which is far less often.
 var repeatsUnchecked = jsontext.AllowDuplicateNames(true)
@@ -127,8 +132,8 @@ func explain(err error) error {
 func (p *parser) value(depth int) (record.Value, error) {
 	kind := p.tokens.PeekKind()
 	if kind == '{' || kind == '[' {
-		if depth == format.MaxDepth {
-			return record.Value{}, errTooDeep
+		if depth == p.limits.DepthLimit() {
+			return record.Value{}, p.limits.TooDeep("values are")
 		}
 		return p.container(kind == '{', depth)
 	}

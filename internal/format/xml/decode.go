@@ -2,7 +2,6 @@ package xml
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 type decoder struct {
 	scanner
 	lists  []string
+	limits format.Limits
 	slab   format.Slab
 	shapes format.Shapes
 	// The open elements share these stacks.
@@ -31,10 +31,8 @@ type field struct {
 	items []record.Value
 }
 
-var errTooDeep = fmt.Errorf("elements are nested more than %d deep", format.MaxDepth)
-
 func (s *syntax) decoder(records int) *decoder {
-	return &decoder{lists: s.Lists, slab: format.Slab{Expected: records}, shapes: format.Shapes{Shared: &s.shapes}}
+	return &decoder{lists: s.Lists, limits: s.Limits, slab: format.Slab{Expected: records}, shapes: format.Shapes{Shared: &s.shapes}}
 }
 
 // decode returns the value of text that is one element.
@@ -134,8 +132,8 @@ func (d *decoder) content(i int, name, local string) (_ string, end int) {
 				text.add(unescape(d.s[start+len(cdataStart):i-len(cdataEnd)], inCDATA))
 			}
 		default:
-			if len(d.path) == format.MaxDepth {
-				d.err = errTooDeep
+			if len(d.path) == d.limits.DepthLimit() {
+				d.err = d.limits.TooDeep("elements are")
 				return "", failed
 			}
 			d.path = append(d.path, local)

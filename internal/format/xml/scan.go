@@ -13,7 +13,7 @@ const (
 	failed = -1
 	// mostAttributes keeps the search for a repeated one short.
 	mostAttributes = 1000
-	// deepest is how far a record is followed at all. One past [format.MaxDepth] already fails by itself.
+	// deepest is how far a record is followed at all. One past [format.Limits.DepthLimit] already fails by itself.
 	deepest = 10_000
 )
 

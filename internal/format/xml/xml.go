@@ -20,6 +20,7 @@ type Options struct {
 	// Charset is the output's. A Fragment has nothing before its root.
 	Charset  format.Charset
 	Fragment bool
+	Limits   format.Limits
 }
 
 type syntax struct {

@@ -1,0 +1,54 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Decoder turns text in the charset, or in the one that a byte order mark names, into UTF-8.
+func (c Charset) Decoder() transform.Transformer {
+	from := c.Encoding
+	if from == nil {
+		from = encoding.Nop
+	}
+	return &strictUTF16{Transformer: unicode.BOMOverride(from.NewDecoder()), wide: c.Encoding != nil && !c.Legacy}
+}
+
+// strictUTF16 refuses what a decoder of UTF-16 replaces with U+FFFD. Unlike a
+// legacy charset, UTF-16 can hold that character itself, so [CheckText] cannot tell.
+type strictUTF16 struct {
+	transform.Transformer
+	wide, begun bool
+	lines       int
+}
+
+var errNotUTF16 = errors.New("the text is not valid UTF-16: it has half of a character, so it is damaged or cut short; mend the line, or get a whole copy")
+
+func (s *strictUTF16) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	written, read, err = s.Transformer.Transform(dst, src, atEOF)
+	if !s.begun && read > 0 {
+		marked := bytes.HasPrefix(src, []byte("\xff\xfe")) || bytes.HasPrefix(src, []byte("\xfe\xff"))
+		s.begun, s.wide = true, marked || s.wide && !bytes.HasPrefix(src, []byte(BOM))
+	}
+	if !s.wide {
+		return written, read, err
+	}
+	units, replaced := src[:read], false
+	for part := range bytes.SplitSeq(dst[:written], []byte("\uFFFD")) {
+		if replaced {
+			for len(units) >= 2 && string(units[:2]) != "\xff\xfd" && string(units[:2]) != "\xfd\xff" {
+				units = units[2:]
+			}
+			if len(units) < 2 {
+				return 0, 0, &LineError{s.lines + 1, errNotUTF16}
+			}
+			units = units[2:]
+		}
+		s.lines, replaced = s.lines+bytes.Count(part, []byte("\n")), true
+	}
+	return written, read, err
+}

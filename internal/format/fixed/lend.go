@@ -1,0 +1,75 @@
+package fixed
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/tranche/tranche/internal/format"
+)
+
+// joint stands before each line that is lent. It is ASCII's record separator.
+const joint = "\x1e"
+
+// Carries reports whether the lines must go through [Lend].
+func Carries(t format.Table) bool {
+	return slices.ContainsFunc(t.Layouts, func(l format.Layout) bool { return l.Carry })
+}
+
+// Lend adds to each record's line the latest line of each carried layout, so
+// that a record can be decoded, and a run resumed, with no state.
+func Lend(lines format.Stream, t format.Table) format.Stream {
+	var layouts, carried []*layout
+	for _, each := range t.Layouts {
+		l := &layout{Layout: each}
+		if layouts = append(layouts, l); l.Carry {
+			carried = append(carried, l)
+		}
+	}
+	latest, number := make([][]byte, len(carried)), 0
+	return func(dst []byte) ([]byte, error) {
+		start := len(dst)
+		dst, err := lines(dst)
+		if number++; err != nil || number <= t.SkipLines {
+			return dst, err
+		}
+		line := bytes.TrimRight(dst[start:], "\r\n")
+		end := start + len(line)
+		if number == 1 {
+			line = bytes.TrimPrefix(line, []byte(format.BOM))
+		}
+		switch i := slices.Index(carried, layoutOf(layouts, line)); {
+		case blank(line):
+		case i >= 0 && bytes.Contains(line, []byte(joint)):
+			return dst, &format.LineError{Line: number, Err: errors.New("a carried line cannot hold the control character 1E; mend it, and run again")}
+		case i >= 0:
+			latest[i] = append(latest[i][:0], line...)
+		default:
+			ending := string(dst[end:])
+			dst = dst[:end]
+			for _, lent := range latest {
+				dst = append(append(dst, joint...), lent...)
+			}
+			dst = append(dst, ending...)
+		}
+		return dst, nil
+	}
+}
+
+// separate undoes [Lend]: it fills lent, and returns the record's own line.
+func separate(text string, lent []string) string {
+	for i := range slices.Backward(lent) {
+		lent[i] = ""
+		if at := strings.LastIndex(text, joint); at >= 0 {
+			text, lent[i] = text[:at], text[at+len(joint):]
+		}
+	}
+	return text
+}
+
+func (c *codec) Detach(text string) (string, format.Head) {
+	head, line := c.head, separate(text, make([]string, len(c.carried)))
+	head.Carried = []byte(text[len(line):])
+	return line, head
+}

@@ -1,0 +1,140 @@
+package xlsx
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/cells"
+	"github.com/tranche/tranche/record"
+)
+
+// style is what a number format says of the numbers that it shows.
+type style struct {
+	shows shows
+	// digits is set if it pads a whole number with zeros, as for a postcode.
+	digits int
+}
+
+type shows uint8
+
+const (
+	number shows = iota
+	day
+	instant
+	clock
+)
+
+func (w *workbook) readStyles(p *part) {
+	custom := map[string]style{}
+	for e := range p.children {
+		for inner := range p.children {
+			id := attribute(inner, "numFmtId")
+			switch own, isCustom := custom[id]; {
+			case e.Name.Local == "numFmts":
+				custom[id] = styleOf(attribute(inner, "formatCode"))
+			case e.Name.Local != "cellXfs":
+			case isCustom:
+				w.styles = append(w.styles, own)
+			default:
+				w.styles = append(w.styles, style{shows: builtIn(id)})
+			}
+		}
+	}
+}
+
+// builtIn knows the formats of ECMA-376 part 1, 18.8.30, with the East Asian and Thai ones.
+func builtIn(id string) shows {
+	n, _ := strconv.Atoi(id)
+	within := func(from, to int) bool { return from <= n && n <= to }
+	switch {
+	case n == 22, n == 77:
+		return instant
+	case within(18, 21), within(32, 33), within(45, 47), within(75, 76), within(78, 80):
+		return clock
+	case within(14, 17), within(27, 36), within(50, 58), within(71, 74), n == 81:
+		return day
+	}
+	return number
+}
+
+var (
+	elapsed = regexp.MustCompile(`\[(h+|m+|s+)\]`)
+	// literals matches what a format shows as it stands, or not at all.
+	literals = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^\]]*\]|general|am/pm`)
+)
+
+func styleOf(code string) style {
+	if len(code) > 1 && len(code) < 100 && strings.Trim(code, "0") == "" {
+		return style{digits: len(code)}
+	}
+	code = strings.ToLower(code)
+	parts := literals.ReplaceAllString(code, "")
+	timed := strings.ContainsAny(parts, "hs") || elapsed.MatchString(code)
+	dated := strings.ContainsAny(parts, "dy") || !timed && strings.Contains(parts, "m")
+	switch {
+	case strings.ContainsAny(parts, "#?"):
+	case dated && timed:
+		return style{shows: instant}
+	case dated:
+		return style{shows: day}
+	case timed:
+		return style{shows: clock}
+	}
+	return style{}
+}
+
+// lastDay is the number of 9999-12-31.
+const lastDay = 2_958_465
+
+func (s style) appendNumber(dst []byte, text string, from1904 bool) []byte {
+	exact, err := record.ParseDecimal(text)
+	if err != nil {
+		return cells.Fault.Append(dst, format.Quote(text)+" is stored as a number, and is none")
+	}
+	f := exact.Float64()
+	if s.shows != number {
+		return s.appendTime(dst, f, from1904)
+	}
+	// A sheet holds floats, and spells 19.99 as 19.989999999999998. The shortest spelling is what was typed.
+	if digits := strings.Trim(strings.ReplaceAll(exact.String(), ".", ""), "-0"); strings.ContainsAny(text, ".eE") && len(digits) <= 21 && f != 0 && !math.IsInf(f, 0) {
+		text = strconv.FormatFloat(f, 'f', -1, 64)
+	} else {
+		text = exact.String()
+	}
+	if s.digits > 0 && !strings.ContainsAny(text, "-.") {
+		return cells.AppendText(dst, fmt.Sprintf("%0*s", s.digits, text))
+	}
+	return append(dst, text...)
+}
+
+// appendTime takes a number of days. A sheet keeps no more than milliseconds.
+func (s style) appendTime(dst []byte, days float64, from1904 bool) []byte {
+	const perDay = 24 * 60 * 60 * 1000
+	millis := int64(math.Round(math.Abs(days) * perDay))
+	epoch := time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC)
+	switch whole := millis / perDay; {
+	case s.shows == clock && math.Abs(days) <= lastDay:
+		rest := time.UnixMilli(millis).UTC().Format("04:05.999")
+		sign := ""
+		if days < 0 {
+			sign = "-"
+		}
+		return cells.AppendText(dst, fmt.Sprintf("%s%02d:%s", sign, millis/(perDay/24), rest))
+	case days < 0 || days >= lastDay+1 || !from1904 && (whole == 0 || whole == 60):
+		return cells.Fault.Append(dst, fmt.Sprintf("%v is formatted as a date, and is none; mend it, or list it under nulls", days))
+	case from1904:
+		epoch = time.Date(1904, 1, 1, 0, 0, 0, 0, time.UTC)
+	case whole < 60:
+		epoch = epoch.AddDate(0, 0, 1) // sheets count a 29 February 1900
+	}
+	at := time.UnixMilli(epoch.UnixMilli() + millis).UTC()
+	if s.shows == day && millis%perDay == 0 {
+		return cells.Date.Append(dst, at.Format(time.DateOnly))
+	}
+	return cells.Time.Append(dst, at.Format(cells.LocalTime))
+}
