@@ -71,6 +71,7 @@ Exit status: 0 completed, 1 failed, 2 bad job file or usage, 3 only waiting reco
 		a.resumeCommand(), a.redriveCommand(), a.stopCommand(), a.abandonCommand(), a.pruneCommand(), a.resetCommand(), a.versionCommand(),
 	)
 	root.AddCommand(a.signalCommand(), a.missingCommand(), a.batchCommand(), a.groupCommand(), a.serveCommand())
+	root.AddCommand(a.initCommand())
 	return root
 }
 

@@ -46,6 +46,7 @@ func (f *File) compile(c *compiler, lenient bool) error {
 
 var jobKeys = option.Section[compiler]{Title: "The job", Keys: []option.Key[compiler]{
 	option.Of("name", label, "The job's name in the ledger.", func(c *compiler, name option.Name) { c.job.Name = name.Text }).Required(),
+	option.Of("max_expression", option.Size, "Raises the most that one expression may take. Default: 64KiB.", func(c *compiler, n int) { c.names.longest = n }),
 	option.Of("params", option.Raw("a map of names to parameters"), "What `-p NAME=VALUE` can set. A job's runs are told apart by these.", (*compiler).readParams),
 	option.Of("run_id", option.Template(option.Run), "The id of a new run. Default: a short one that sorts by time.", (*compiler).setRunID),
 	option.Of("scheduling", option.Choice("ordered", "round_robin", "parallel"), "How the job's runs get along. Default: ordered.", func(c *compiler, word string) {

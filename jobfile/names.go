@@ -20,9 +20,11 @@ import (
 
 // names is what expressions can refer to, at the point that the compiler has reached.
 type names struct {
-	doc    *option.Document
-	params params
-	steps  []string
+	// longest is the limit of an expression, if the job raises it.
+	longest int
+	doc     *option.Document
+	params  params
+	steps   []string
 	// totals has the names of those of each step that reads.
 	totals map[string][]string
 	graph  flow.Graph
@@ -40,7 +42,7 @@ type names struct {
 
 // Scope implements [option.Names].
 func (n *names) Scope(level option.Level) expression.Scope {
-	scope := expression.Scope{Variables: []expression.Variable{
+	scope := expression.Scope{Longest: n.longest, Variables: []expression.Variable{
 		{Name: "params", Members: n.params.names(), Member: n.param, Fixed: true, Advice: "give the parameter a type"},
 		{Name: "env", Open: true, Member: env, Secret: true},
 	}}

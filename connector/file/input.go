@@ -10,8 +10,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/transform"
 
 	"github.com/tranche/tranche/internal/format"
@@ -91,21 +89,12 @@ func (in *input) close() error {
 
 // start puts decompression and decoding in front of the file.
 func (in *input) start() (err error) {
-	in.text = in.file
 	compression := format.CompressionOf(in.path)
-	switch {
-	case compression != "" && in.opened.Size() == 0:
+	if compression != "" && in.opened.Size() == 0 {
 		return io.ErrUnexpectedEOF
-	case compression == format.Gzip:
-		if in.text, err = gzip.NewReader(in.file); err != nil {
-			return err
-		}
-	case compression == format.Zstd:
-		archive, err := zstd.NewReader(in.file, zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			return err
-		}
-		in.text, in.release = archive, archive.Close
+	}
+	if in.text, in.release, err = format.Decompress(in.file, compression); err != nil {
+		return err
 	}
 	first := make([]byte, xml.Sniffed)
 	if compression == "" {

@@ -44,8 +44,8 @@ func (c *compiler) compile(tree *ast.Node) *node {
 	c.nodes++
 	c.depth++
 	defer func() { c.depth-- }()
-	if c.nodes > maxNodes || c.depth > maxNesting {
-		n := c.mistake(*tree, "%s", tooManyParts)
+	if c.nodes > c.scope.mostNodes() || c.depth > maxNesting {
+		n := c.mistake(*tree, "%s", c.scope.tooManyParts())
 		c.tooLarge = true
 		return n
 	}

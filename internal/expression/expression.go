@@ -22,6 +22,8 @@ type Scope struct {
 	Variables    []Variable
 	// Now gives the result of now(). If it is nil, there is no such function.
 	Now func(context.Context) time.Time
+	// Longest raises the limit of an expression's bytes, and that of its parts in proportion.
+	Longest int
 }
 
 // IsSecret reports whether a field, whose name may be dotted, is one of
@@ -87,7 +89,7 @@ type Expression struct {
 
 // Compile returns source as an expression, or [Mistakes].
 func Compile(source string, scope Scope) (*Expression, error) {
-	tree, err := parse(source)
+	tree, err := parse(source, scope)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/expr-lang/expr/conf"
+
 	"github.com/tranche/tranche/record"
 )
 
@@ -21,7 +23,20 @@ const (
 	valueSize = 24
 )
 
-var tooManyParts = fmt.Sprintf("an expression may have at most %d parts, nested at most %d deep; divide it among several assignments of set", maxNodes, maxNesting)
+func (s Scope) longest() int   { return max(s.Longest, maxSource) }
+func (s Scope) mostNodes() int { return s.longest() >> 10 * maxNodes / (maxSource >> 10) }
+
+// parserConfig lifts the parser's own limit, which is maxNodes too, along with ours.
+func (s Scope) parserConfig() *conf.Config {
+	if s.Longest <= maxSource {
+		return nil
+	}
+	return &conf.Config{MaxNodes: uint(s.mostNodes())}
+}
+
+func (s Scope) tooManyParts() string {
+	return fmt.Sprintf("an expression may have at most %d parts, nested at most %d deep; divide it among several assignments of set or, for more parts, raise max_expression", s.mostNodes(), maxNesting)
+}
 
 // meter holds the locals and the allowance of one evaluation. An expression
 // that has no loop, no let and nothing that grows runs without one.

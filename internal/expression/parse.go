@@ -17,6 +17,7 @@ import (
 
 // source is a parsed expression. The parser's locations count runes.
 type source struct {
+	scope Scope
 	runes []rune
 	root  ast.Node
 }
@@ -31,19 +32,19 @@ func (s *source) mistake(at file.Location, format string, args ...any) Mistakes 
 	return Mistakes{{s.offset(at), fmt.Sprintf(format, args...)}}
 }
 
-func parse(text string) (*source, error) {
-	if len(text) > maxSource {
-		return nil, Mistakes{{Message: fmt.Sprintf("an expression may be at most %d KiB long", maxSource>>10)}}
+func parse(text string, scope Scope) (*source, error) {
+	if len(text) > scope.longest() {
+		return nil, Mistakes{{Message: fmt.Sprintf("an expression may be at most %d KiB long; divide it, or raise max_expression", scope.longest()>>10)}}
 	}
 	if strings.TrimSpace(text) == "" {
 		return nil, Mistakes{{Message: "the expression is empty"}}
 	}
-	s := &source{runes: []rune(text)}
+	s := &source{runes: []rune(text), scope: scope}
 	masked, err := s.maskNumbers()
 	if err != nil {
 		return nil, err
 	}
-	tree, err := parser.Parse(masked)
+	tree, err := parser.ParseWithConfig(masked, scope.parserConfig())
 	if err != nil {
 		return nil, s.syntaxError(err)
 	}
@@ -85,7 +86,7 @@ func (s *source) syntaxError(err error) error {
 	case message == "unexpected token EOF":
 		at.From, message = len(s.runes), "the expression ends too soon"
 	case strings.HasSuffix(message, "exceeds maximum allowed nodes"):
-		message = tooManyParts
+		message = s.scope.tooManyParts()
 	case message == "literal not terminated":
 		message = "a quote is not closed"
 	case strings.HasPrefix(message, "unexpected token") && at.From < at.To && at.To <= len(s.runes):

@@ -35,8 +35,8 @@ type Escape func(before, value string) (string, error)
 
 // CompileTemplate returns text as a template, or [Mistakes].
 func CompileTemplate(text string, scope Scope) (*Template, error) {
-	if len(text) > maxSource && strings.Contains(text, "${") {
-		return nil, Mistakes{{Message: fmt.Sprintf("a template may be at most %d KiB long", maxSource>>10)}}
+	if len(text) > scope.longest() && strings.Contains(text, "${") {
+		return nil, Mistakes{{Message: fmt.Sprintf("a template may be at most %d KiB long; shorten it, or raise max_expression", scope.longest()>>10)}}
 	}
 	t := new(Template)
 	var mistakes Mistakes

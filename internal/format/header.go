@@ -57,6 +57,15 @@ func Filled(cells []string) (n int) {
 	return n
 }
 
+// Used returns how many cells there are without the empty ones at the end.
+func Used(cells []string) int {
+	n := len(cells)
+	for n > 0 && cells[n-1] == "" {
+		n--
+	}
+	return n
+}
+
 // HeaderNames returns the names that a header's cells give their columns.
 func HeaderNames(cells []string) ([]string, error) {
 	if first := slices.Index(cells, ""); len(cells) == 0 || first >= 0 && slices.Contains(cells[first+1:], "") {

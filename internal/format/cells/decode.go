@@ -85,7 +85,7 @@ func (c *codec) explain(err error, text string) error {
 	if !c.sheet {
 		return err
 	}
-	return format.Explain(err, texts(text))
+	return format.Explain(err, Texts(text))
 }
 
 func (c *codec) convert(cell record.Value, t *format.Type) (record.Value, error) {
@@ -124,7 +124,7 @@ func (c *codec) isNull(cell record.Value) bool {
 	return c.IsNull(textOf(cell))
 }
 
-func (c *codec) IsTotals(text string) bool { return c.sheet && format.LooksLikeTotals(texts(text)) }
+func (c *codec) IsTotals(text string) bool { return c.sheet && format.LooksLikeTotals(Texts(text)) }
 
 func (c *codec) Detach(text string) (string, format.Head) {
 	head := c.head

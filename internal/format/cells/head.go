@@ -20,16 +20,13 @@ func textOf(cell record.Value) string {
 	return strings.TrimSpace(string(text))
 }
 
-// texts spells a row's cells, without the empty ones at its end.
-func texts(row string) (cells []string) {
+// Texts spells a row's cells, without the empty ones at its end.
+func Texts(row string) (cells []string) {
 	list, _ := jsonl.ParseValue(row) // what is no list has no cells
 	for _, cell := range list.List() {
 		cells = append(cells, textOf(cell))
 	}
-	for len(cells) > 0 && cells[len(cells)-1] == "" {
-		cells = cells[:len(cells)-1]
-	}
-	return cells
+	return cells[:format.Used(cells)]
 }
 
 var errLongHead = &format.LineError{Line: 1, Err: errors.New("the header does not end within 1 MiB of text")}
@@ -37,7 +34,7 @@ var errLongHead = &format.LineError{Line: 1, Err: errors.New("the header does no
 // ReadParquetHead reads the first line, which has the names. It does not count, so that a record's line is its number.
 func ReadParquetHead(data []byte, atEOF bool, o format.Options) (format.Head, error) {
 	row, whole := format.SplitLine(data, atEOF)
-	head := format.Head{Format: format.Parquet, Length: row.Next, Names: texts(string(data[:row.End]))}
+	head := format.Head{Format: format.Parquet, Length: row.Next, Names: Texts(string(data[:row.End]))}
 	switch {
 	case !whole:
 		return head, errLongHead
@@ -62,7 +59,7 @@ func Sample(head format.Head, data []byte, atEOF bool) (rows [][]string, through
 		}
 		text := string(data[head.Length:][:row.End])
 		if head.Length, head.Lines = head.Length+row.Next, head.Lines+1; text != "" {
-			rows, through = append(rows, texts(text)), append(through, head)
+			rows, through = append(rows, Texts(text)), append(through, head)
 		}
 	}
 	return rows, through
@@ -92,7 +89,7 @@ func ReadSheetHead(data []byte, atEOF bool, o format.Options) (format.Head, erro
 		head = through[first-1]
 	}
 	if head.Titles = header; o.Range == "" {
-		head.Indent = outdent(rows)
+		head.Indent = Outdent(rows)
 	}
 	if head.Names, err = names(rows, o); err != nil {
 		return head, &format.LineError{Line: through[0].Lines, Err: err}
@@ -113,8 +110,8 @@ func ReadSheetHead(data []byte, atEOF bool, o format.Options) (format.Head, erro
 	return head, nil
 }
 
-// outdent removes the empty columns at the left of rows, and counts them.
-func outdent(rows [][]string) int {
+// Outdent removes the empty columns at the left of rows, and counts them.
+func Outdent(rows [][]string) int {
 	indent := format.SheetColumns
 	for _, row := range rows {
 		indent = min(indent, max(0, slices.IndexFunc(row, func(cell string) bool { return cell != "" })))

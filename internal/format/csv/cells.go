@@ -69,16 +69,7 @@ func (d *dialect) plainCells(dst []string, row string) (_ []string, rest string)
 // many is not let pass: the row may have an unquoted separator and an empty last column.
 func (d *dialect) fits(cells []string) bool {
 	if len(cells) == d.width {
-		return len(cells) == d.columns || used(cells) <= d.columns
+		return len(cells) == d.columns || format.Used(cells) <= d.columns
 	}
-	return len(cells) == d.columns && used(cells) == d.columns
-}
-
-// used returns how many cells there are without the empty ones at the end.
-func used(cells []string) int {
-	n := len(cells)
-	for n > 0 && cells[n-1] == "" {
-		n--
-	}
-	return n
+	return len(cells) == d.columns && format.Used(cells) == d.columns
 }

@@ -13,14 +13,20 @@ import (
 
 var separatorLine = regexp.MustCompile(`^(?i)"?sep=([\t !#-~])"?[,;\t|]*(\r\n|\r|\n|$)`)
 
+// candidates returns the separators to try, and the length of a first line that names one.
+func candidates(data []byte) (separators []byte, length int) {
+	if m := separatorLine.FindSubmatch(data); m != nil {
+		return m[1], len(m[0])
+	}
+	return []byte(",;\t|"), 0
+}
+
 // ReadHead finds the separator and the columns in the first bytes of a file.
 // The head has no names if the file has no rows.
 func ReadHead(data []byte, atEOF bool, o format.Options) (format.Head, error) {
 	head := format.Head{Format: format.CSV}
-	separators := []byte(",;\t|")
-	if m := separatorLine.FindSubmatch(data); m != nil {
-		separators, head.Length, head.Lines = m[1], len(m[0]), 1
-	}
+	separators, length := candidates(data)
+	head.Length, head.Lines = length, min(1, length)
 	if err := head.SkipLines(data, atEOF, o.SkipLines); err != nil {
 		return head, err
 	}
@@ -116,7 +122,7 @@ func newReading(data []byte, atEOF bool, separator byte, o format.Options) *read
 	records := r.rows[r.firstRecord(o):]
 	switch cells := r.rows[r.header].cells; {
 	case !o.NoHeader:
-		r.columns, r.width = cmp.Or(len(o.Columns), used(cells)), len(cells)
+		r.columns, r.width = cmp.Or(len(o.Columns), format.Used(cells)), len(cells)
 	case o.Columns != nil:
 		r.columns, r.width = len(o.Columns), len(o.Columns)
 	default:
@@ -152,7 +158,7 @@ func (r *reading) sample(data []byte, atEOF bool) {
 func (r *reading) findWidth(records []sampleRow) {
 	votes := map[int]int{}
 	for _, row := range records {
-		if width := len(row.cells); width >= r.columns && used(row.cells) <= r.columns {
+		if width := len(row.cells); width >= r.columns && format.Used(row.cells) <= r.columns {
 			if votes[width]++; 2*votes[width] > len(records) && (votes[width] > 1 || width == r.columns) {
 				r.width = width
 			}
@@ -203,7 +209,7 @@ func doubt(readings []*reading, o format.Options) error {
 			continue
 		}
 		later := r.rows[len(r.rows)/2:]
-		if n := len(later[0].cells); !slices.ContainsFunc(later, func(row sampleRow) bool { return len(row.cells) != n || used(row.cells) < 2 }) {
+		if n := len(later[0].cells); !slices.ContainsFunc(later, func(row sampleRow) bool { return len(row.cells) != n || format.Used(row.cells) < 2 }) {
 			return fmt.Errorf("%s is one column, but later rows have %d that are separated by %q; if it is a title, set skip_lines or name a column under types; if the file has one column, set separator",
 				format.Quote(best.rows[0].text), n, string(r.separator))
 		}
@@ -223,8 +229,8 @@ func (r *reading) names(o format.Options) ([]string, error) {
 		return nil, header.err
 	case o.NoHeader:
 		return format.Numbered(make([]string, r.columns)), nil
-	case o.Columns != nil && (r.columns < used(header.cells) || r.columns > len(header.cells)):
-		return nil, fmt.Errorf("columns gives %d names for a header of %d: %s", r.columns, used(header.cells), format.QuoteAll(header.cells))
+	case o.Columns != nil && (r.columns < format.Used(header.cells) || r.columns > len(header.cells)):
+		return nil, fmt.Errorf("columns gives %d names for a header of %d: %s", r.columns, format.Used(header.cells), format.QuoteAll(header.cells))
 	case o.Columns != nil:
 		return o.Columns, nil
 	}

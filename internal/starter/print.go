@@ -1,0 +1,125 @@
+package starter
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tranche/tranche/internal/format"
+)
+
+var (
+	notInName = regexp.MustCompile(`[^\pL\pN_]+`)
+	plain     = regexp.MustCompile(`^[\pL_][\pL\pN_./-]*$`)
+	reserved  = regexp.MustCompile(`(?i)^(null|true|false)$`)
+	notInLine = regexp.MustCompile(`[\pC\x{2028}\x{2029}]+`)
+)
+
+// key spells text as YAML reads it back.
+func key(text string) string {
+	if plain.MatchString(text) && !reserved.MatchString(text) {
+		return text
+	}
+	return strconv.Quote(text)
+}
+
+// value is key for where a job fills in ${…}.
+func value(text string) string { return key(strings.ReplaceAll(text, "${", "$${")) }
+
+func list(texts []string) string {
+	var items []string
+	for _, text := range texts {
+		items = append(items, value(text))
+	}
+	return "[" + strings.Join(items, ", ") + "]"
+}
+
+func spell(t format.Type) string {
+	long := ""
+	for _, part := range [][2]string{{"layout", t.Layout}, {"point", t.Point}, {"thousands", t.Thousands}} {
+		if part[1] != "" {
+			long += fmt.Sprintf(", %s: %q", part[0], part[1])
+		}
+	}
+	if long == "" {
+		return t.Kind.String()
+	}
+	return "{type: " + t.Kind.String() + long + "}"
+}
+
+type printer struct {
+	strings.Builder
+	notes map[string][]string
+}
+
+func (p *printer) line(depth int, text string) {
+	p.WriteString(strings.Repeat("  ", depth) + text + "\n")
+}
+
+func (p *printer) comments(depth int, name string) {
+	for _, note := range p.notes[name] {
+		p.line(depth, "# "+notInLine.ReplaceAllString(strings.ToValidUTF8(note, "?"), " "))
+	}
+}
+
+// entry prints a key's notes, and the key if it is wanted.
+func (p *printer) entry(depth int, name, text string, wanted bool) {
+	if p.comments(depth, name); wanted {
+		p.line(depth, strings.TrimSpace(name+": "+text))
+	}
+}
+
+func (d *draft) print() string {
+	stem, _, _ := format.SplitName(filepath.Base(d.path))
+	name := cmp.Or(fmt.Sprintf("%.60s", strings.Trim(notInName.ReplaceAllString(stem, "-"), "-")), "load")
+	out := filepath.Join("out", name+".jsonl")
+	if in, _ := filepath.Abs(d.path); strings.HasSuffix(in, string(filepath.Separator)+out) {
+		out = filepath.Join("out", name+"-copy.jsonl")
+	}
+	p := &printer{notes: d.notes}
+	p.line(0, "name: "+key(name)+"\nsteps:\n  - name: load\n    read:\n      file:")
+	d.printSource(p, 4)
+	p.entry(2, "max_failed", strconv.Itoa(d.failed), d.failed > 0)
+	p.line(2, "write:\n      file: {path: "+value(filepath.ToSlash(out))+"}")
+	return p.String()
+}
+
+func (d *draft) printSource(p *printer, depth int) {
+	implied, _ := format.Options{}.FormatOf(d.path)
+	p.entry(depth, "path", value(d.path), true)
+	if d.Format != implied {
+		p.entry(depth, "format", d.Format, true)
+	}
+	p.entry(depth, "encoding", value(d.Encoding), d.Encoding != "")
+	p.entry(depth, "sheet", value(d.Sheet), d.Sheet != "")
+	p.entry(depth, "separator", value(d.Separator), d.Separator != "")
+	p.entry(depth, "skip_lines", strconv.Itoa(d.SkipLines), d.SkipLines > 0)
+	p.entry(depth, "header", strconv.FormatBool(!d.NoHeader), d.Format == format.CSV || d.Format == format.XLSX)
+	if d.Spans == nil {
+		p.entry(depth, "columns", list(d.Columns), d.Columns != nil)
+	} else {
+		p.entry(depth, "columns", "", true)
+	}
+	for _, span := range d.Spans {
+		p.line(depth+1, fmt.Sprintf(`%s: "%d-%d"`, span.Name, span.From, span.To))
+	}
+	p.entry(depth, "ragged", "true", d.Ragged)
+	p.entry(depth, "units", "true", d.Units != nil)
+	p.entry(depth, "skip_last", strconv.Itoa(d.LastLines()), d.SkipLast != nil)
+	p.entry(depth, "records", value(d.Records), d.Records != "")
+	p.entry(depth, "lists", list(d.Lists), d.Lists != nil)
+	p.entry(depth, "nulls", list(d.Nulls), d.Nulls != nil)
+	if p.entry(depth, "types", "", d.Types != nil); d.Types != nil {
+		depth++
+	}
+	for _, name := range d.typed {
+		p.comments(depth, "types."+name)
+		if i := slices.IndexFunc(d.Types, func(t format.FieldType) bool { return t.Name == name }); i >= 0 {
+			p.line(depth, key(name)+": "+spell(d.Types[i].Type))
+		}
+	}
+}

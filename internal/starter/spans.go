@@ -1,0 +1,49 @@
+package starter
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tranche/tranche/internal/format"
+)
+
+// firstLines returns whole ones that are not blank.
+func firstLines(start []byte) (lines [][]rune) {
+	for whole := len(start) < format.MaxHead; len(start) > 0; {
+		row, ok := format.SplitLine(start, whole)
+		if !ok {
+			break
+		}
+		if line := string(start[:row.End]); strings.TrimSpace(line) != "" {
+			lines = append(lines, []rune(line))
+		}
+		start = start[row.Next:]
+	}
+	return lines
+}
+
+func isFixed(start []byte) bool {
+	lines := firstLines(start)
+	return len(lines) > 2 && len(lines[0]) >= 10 && !slices.ContainsFunc(lines, func(line []rune) bool { return len(line) != len(lines[0]) })
+}
+
+// findSpans starts a column after each position that is a space in every line.
+func (d *draft) findSpans(start []byte) {
+	written := []bool{false}
+	for _, line := range firstLines(start) {
+		d.Ragged = d.Ragged || len(written) > 1 && len(line) != len(written)
+		written = append(written, make([]bool, max(0, len(line)-len(written)))...)
+		for i, c := range line {
+			written[i] = written[i] || c != ' '
+		}
+	}
+	for i := range written {
+		if i == 0 || written[i] && !written[i-1] && slices.Contains(written[:i], true) {
+			d.Spans = append(d.Spans, format.Span{Name: "column_" + strconv.Itoa(len(d.Spans)+1), From: i + 1})
+		}
+		d.Spans[len(d.Spans)-1].To = i + 1
+	}
+	d.note("columns", "Unsure: the file does not say where its columns are, and these are split only where all lines have a space.")
+	d.note("columns", "Take them from its specification, and use layouts if it has several kinds of line.")
+}

@@ -1,0 +1,159 @@
+// Package starter looks at a data file and drafts a job that reads it.
+package starter
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+
+	"golang.org/x/text/transform"
+
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/xlsx"
+	"github.com/tranche/tranche/internal/format/xml"
+)
+
+// draft is a job as far as it is known.
+type draft struct {
+	path string
+	// Options has what was given, and what was found.
+	format.Options
+	// notes are the comments above the source's keys, by key. Those under "types.NAME" stand among the types.
+	notes map[string][]string
+	// typed lists the fields that have a type or a note, in their order.
+	typed  []string
+	failed int
+}
+
+// Job returns a job file that reads path. Of given, it takes the format, the encoding and the sheet.
+func Job(ctx context.Context, path string, given format.Options) (string, error) {
+	d := &draft{path: path, Options: given, notes: map[string][]string{}}
+	err := d.findLayout(ctx)
+	if _, ok := errors.AsType[*format.LineError](err); ok {
+		return "", fmt.Errorf("%s:%w", path, err)
+	} else if _, named := errors.AsType[*os.PathError](err); named {
+		return "", err
+	} else if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	if err := d.findTypes(ctx); err != nil {
+		return "", err
+	}
+	return d.print(), nil
+}
+
+func (d *draft) note(key, layout string, args ...any) {
+	d.notes[key] = append(d.notes[key], fmt.Sprintf(layout, args...))
+}
+
+func (d *draft) findLayout(ctx context.Context) error {
+	name, err := d.FormatOf(d.path)
+	if err != nil && d.Format != "" {
+		return err
+	}
+	// The extensions of plain lines say little.
+	if name == format.Lines {
+		name = d.Format
+	}
+	var start []byte
+	if !format.IsPacked(name) {
+		if start, err = d.start(name); err != nil {
+			return err
+		}
+	}
+	if name == "" {
+		name = d.sniff(start)
+		d.note("format", "Judged by the content, since the extension does not tell.")
+	}
+	switch d.Format = name; name {
+	case format.CSV:
+		return d.findCSV(ctx, start)
+	case format.XLSX:
+		return d.findSheet(ctx)
+	case format.XML, format.JSON:
+		return d.read(name, d.findRecords)
+	case format.Fixed:
+		d.findSpans(start)
+	}
+	return nil
+}
+
+// start returns as much of the text as a source finds its header in.
+func (d *draft) start(name string) (start []byte, _ error) {
+	err := d.read(name, func(text io.Reader) (err error) {
+		start, err = io.ReadAll(io.LimitReader(text, format.MaxHead))
+		return err
+	})
+	if err == nil {
+		err = format.CheckStart(start)
+	}
+	return bytes.TrimPrefix(start, []byte(format.BOM)), err
+}
+
+// read visits the file's text as a source of the named format sees it.
+func (d *draft) read(name string, visit func(text io.Reader) error) error {
+	return d.open(func(file *os.File, size int64) error {
+		if name == format.XLSX {
+			rows, err := xlsx.Open(file, size, d.Options)
+			if err != nil {
+				return err
+			}
+			return visit(rows.Next.Reader())
+		}
+		data, release, err := format.Decompress(file, format.CompressionOf(d.path))
+		if err != nil {
+			return err
+		}
+		defer release()
+		first, err := io.ReadAll(io.LimitReader(data, xml.Sniffed))
+		if err != nil {
+			return err
+		}
+		charset, err := format.CharsetOf(d.Encoding)
+		if name == format.XML && d.Encoding == "" {
+			charset, err = xml.CharsetOf(first)
+		}
+		if err != nil {
+			return err
+		}
+		return visit(transform.NewReader(io.MultiReader(bytes.NewReader(first), data), charset.Decoder()))
+	})
+}
+
+func (d *draft) open(visit func(file *os.File, size int64) error) error {
+	info, err := os.Stat(d.path)
+	if err != nil {
+		return err
+	} else if !info.Mode().IsRegular() {
+		return errors.New("this is not a regular file; name one data file")
+	}
+	file, err := os.Open(d.path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(visit(file, info.Size()), file.Close())
+}
+
+var startsJSON = regexp.MustCompile(`^\s*(\{\s*"|\[\s*\{)`)
+
+func (d *draft) sniff(start []byte) string {
+	switch {
+	case bytes.HasPrefix(start, []byte("PAR1")):
+		return format.Parquet
+	case bytes.HasPrefix(start, []byte("PK\x03\x04")), bytes.HasPrefix(start, []byte("\xd0\xcf\x11\xe0")):
+		return format.XLSX
+	case bytes.HasPrefix(bytes.TrimSpace(start), []byte("<")):
+		return format.XML
+	case startsJSON.Match(start):
+		return format.JSON
+	case d.isSeparated(start):
+		return format.CSV
+	case isFixed(start):
+		return format.Fixed
+	}
+	return format.Lines
+}

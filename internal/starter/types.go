@@ -1,0 +1,139 @@
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/connector/file"
+	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/record"
+)
+
+// mostRecords is how many are read to find the types.
+const mostRecords = 1_000_000
+
+// census is what the records show of their fields.
+type census struct {
+	fields []*field
+	byName map[string]*field
+	// textual is set if the format has no numbers of its own.
+	textual bool
+}
+
+// findTypes reads the file through the source that the job will have, so that the job is known to run.
+func (d *draft) findTypes(ctx context.Context) (err error) {
+	reader, err := file.Read[*record.Record](d.path, func(o *format.Options) { *o = d.Options }).Open(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, reader.Close()) }()
+	c := &census{byName: map[string]*field{}, textual: slices.Contains([]string{format.CSV, format.Fixed, format.XML}, d.Format)}
+	for read := 0; ; {
+		cut, err := reader.Cut(ctx, 1000)
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		if read += cut.Len(); read > mostRecords {
+			d.note("types", "Only the first %d records were looked at.", mostRecords)
+			break
+		}
+		if err := d.count(c, cut); err != nil {
+			return err
+		}
+	}
+	if d.Format != format.Lines {
+		d.choose(c)
+	}
+	return nil
+}
+
+func (d *draft) count(c *census, cut tranche.Cut[*record.Record]) error {
+	for i := range cut.Len() {
+		r, err := cut.Decode(i)
+		if err == nil {
+			for name, v := range r.All() {
+				c.add(name, v)
+			}
+			continue
+		}
+		at := cut.Origin(i)
+		if charset, _ := format.CharsetOf(d.Encoding); format.CheckText(at.Raw, charset) != nil {
+			return fmt.Errorf("%s:%d: %w", d.path, at.Line, err)
+		}
+		if d.failed++; d.failed == 1 {
+			d.note("max_failed", "So many records do not parse. The first is on line %d: %v", at.Line, err)
+		}
+	}
+	return nil
+}
+
+func (c *census) add(name string, v record.Value) {
+	f := c.byName[name]
+	if f == nil {
+		if len(c.fields) == mostPaths {
+			return
+		}
+		f = newField(name, c.textual)
+		c.byName[name], c.fields = f, append(c.fields, f)
+	}
+	switch v.Kind() {
+	case record.KindNull:
+	case record.KindText:
+		f.add(strings.TrimSpace(v.Text()))
+	case record.KindList:
+		for _, item := range v.List() {
+			c.add(name, item)
+		}
+	case record.KindRecord:
+		f.nested = f.nested || v.Record().Shape().Index(format.TextField) < 0
+		for inner, value := range v.Record().All() {
+			if inner == format.TextField {
+				c.add(name, value)
+			} else {
+				c.add(name+"."+inner, value)
+			}
+		}
+	default:
+		f.addOwn(v)
+	}
+}
+
+func (d *draft) choose(c *census) {
+	// A spelling of null holds in every column, so none may have it as text.
+	var barred []string
+	for settled := false; !settled; {
+		settled = true
+		for _, f := range c.fields {
+			if t, _ := f.verdict(d, barred); t.Kind == record.KindNull {
+				for _, gap := range f.gaps {
+					if !slices.Contains(barred, gap) {
+						barred, settled = append(barred, gap), false
+					}
+				}
+			}
+		}
+	}
+	var own []string
+	for _, f := range c.fields {
+		t, doubt := f.verdict(d, barred)
+		if doubt != "" {
+			d.note("types."+f.name, "%s: %s", f.name, doubt)
+		}
+		if t.Kind != record.KindNull {
+			d.Types, d.Nulls = append(d.Types, format.FieldType{Name: f.name, Type: t}), append(d.Nulls, f.gaps...)
+		} else if f.own != nil {
+			own = append(own, f.name+" ("+strings.Join(f.own, " or ")+")")
+		}
+		d.typed = append(d.typed, f.name)
+	}
+	if d.Nulls = slices.Compact(slices.Sorted(slices.Values(d.Nulls))); own != nil {
+		d.note("types", "These have their types from the file: %s.", strings.Join(own, ", "))
+	}
+}
