@@ -121,10 +121,14 @@ func records(t *testing.T, path string, opts ...file.Option) (all string, _ erro
 
 // run copies a source to a sink in chunks of two, or goes on with the run that the working directory has.
 func run[T any](t *testing.T, source tranche.Source[T], sink tranche.Sink[T]) error {
+	return runFlow(t, tranche.From(source), sink)
+}
+
+func runFlow[T any](t *testing.T, flow tranche.Flow[T], sink tranche.Sink[T], opts ...tranche.StepOption) error {
 	ledger, err := sqlite.Open(t.Context(), "ledger/ledger.db")
 	must(t, err)
 	defer ledger.Close()
-	step := tranche.From(source).To("out", sink).Step("copy", tranche.Chunk(2))
+	step := flow.To("out", sink).Step("copy", append(opts, tranche.Chunk(2))...)
 	_, err = tranche.NewEngine(ledger).Run(t.Context(), tranche.Job{Name: "copy", Steps: []tranche.Step{step}}, nil)
 	return err
 }

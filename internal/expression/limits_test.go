@@ -41,3 +41,13 @@ func TestLimitsOfAnEvaluation(t *testing.T) {
 	}
 	cases{{`[len(zero..99999), len(repeat("a", 2 ** 24 + zero))]`, `[100000,16777216]`}}.give(t)
 }
+
+func TestTheLimitOfSizeCanBeRaised(t *testing.T) {
+	long := "1 in [" + strings.Repeat("1234567,", 2*maxNodes) + "]"
+	if _, err := Compile(long, Scope{}); err == nil || !strings.Contains(err.Error(), "raise max_expression") {
+		t.Errorf("got %v", err)
+	}
+	if _, err := Compile(long, Scope{Longest: 1 << 20}); err != nil {
+		t.Error(err)
+	}
+}

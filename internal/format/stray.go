@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // A table can hold rows that are no records, and look like them: totals, units, a second header.
@@ -39,7 +40,7 @@ func (t Table) LooksLikeUnits(rows [][]string) bool {
 		for _, row := range rows[1:] {
 			if i < len(row) && IsFigure(row[i]) {
 				figures++
-			} else if i < len(row) && row[i] != "" {
+			} else if i < len(row) && strings.ContainsFunc(row[i], unicode.IsLetter) {
 				words++
 			}
 		}

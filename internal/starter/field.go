@@ -2,6 +2,7 @@ package starter
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -70,7 +71,7 @@ func (f *field) add(text string) {
 	if f.texts++; len(f.readings) == 0 {
 		return
 	}
-	if f.code == "" && isCode(text) {
+	if f.code == "" && code.MatchString(text) {
 		f.code = strings.Clone(text)
 	}
 	if f.dotted == "" && len(text) > 4 && text[len(text)-4] == '.' && format.MayBeGrouped(text) {
@@ -92,12 +93,8 @@ func (f *field) add(text string) {
 
 func (r *reading) hopeless(texts int) bool { return r.misses > 5 && 10*r.misses > texts }
 
-// isCode reports whether text would lose something as a number, or is too long to be an amount.
-func isCode(text string) bool {
-	digits := strings.TrimPrefix(text, "-")
-	return len(digits) > 1 && digits[0] == '0' && '0' <= digits[1] && digits[1] <= '9' || text[0] == '+' ||
-		len(digits) > 15 && !strings.ContainsAny(digits, ".,") || strings.ContainsAny(text, "eE") && !strings.ContainsAny(digits, ".-")
-}
+// code matches what would lose something as a number, or is too long to be an amount.
+var code = regexp.MustCompile(`^(-?0\d|\+\d|-?\d{16,}$|\d+[eE]\d+$)`)
 
 func (r *reading) reads(text string) bool {
 	switch {

@@ -81,7 +81,7 @@ func (d *draft) findHeader(rows [][]string, above []int) (width int) {
 	}
 	if header < 0 {
 		d.NoHeader, header = true, first
-		d.note("header", "The first row looks like a record. Name the columns with: columns: [a, b]")
+		d.note("header", "The first row looks like a record. Give the columns names with columns: [a, b]")
 	} else if first == len(rows) {
 		d.note("header", "Unsure: no column holds numbers, so the first row may be a record.")
 	}
