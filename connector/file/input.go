@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/cells"
 	"github.com/tranche/tranche/internal/format/xml"
 )
 
@@ -31,8 +32,8 @@ type input struct {
 	declares bool
 	text     io.Reader
 	release  func()
-	// share, if set, tells how much of the file the text has come through.
-	share func() float64
+	// packed is nil unless the file is not text.
+	packed *cells.Rows
 	// seekable is set if the text is the file's own bytes.
 	seekable bool
 
@@ -221,8 +222,8 @@ func endsLine(c byte) bool { return c == '\n' || c == '\r' }
 // consumed estimates how many of the file's own bytes lie before the mark.
 func (in *input) consumed() float64 {
 	read, _ := in.file.Seek(0, io.SeekCurrent)
-	if in.share != nil {
-		read = int64(in.share() * float64(in.opened.Size()))
+	if in.packed != nil {
+		read = int64(in.packed.Progress() * float64(in.opened.Size()))
 	}
 	return float64(read) * float64(in.Offset) / float64(max(1, in.Offset+int64(len(in.pending))))
 }

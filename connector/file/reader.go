@@ -146,6 +146,9 @@ func (r *reader[T]) ready(ctx context.Context) error {
 	if err == nil {
 		err = r.readHead(ctx, start, atEOF, document.State{})
 	}
+	if err == nil {
+		err = r.current.checkSheets(ctx)
+	}
 	if err != nil {
 		return errors.Join(err, r.Close())
 	}

@@ -1,9 +1,11 @@
 package file
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
+	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/format"
 	"github.com/tranche/tranche/internal/format/cells"
 	"github.com/tranche/tranche/internal/format/csv"
@@ -41,7 +43,7 @@ func (in *input) unpack() error {
 	}
 	rows, err := open(in.file, in.opened.Size(), in.options)
 	if err == nil {
-		in.text, in.share, in.release = rows.Next.Reader(), rows.Progress, rows.Close
+		in.text, in.packed, in.release = rows.Next.Reader(), &rows, rows.Close
 	}
 	return err
 }
@@ -59,6 +61,18 @@ func headOf(name string, text []byte, atEOF bool, o format.Options) (format.Head
 	head := format.Head{Format: name}
 	err := head.SkipLines(text, atEOF, o.SkipLines)
 	return head, err
+}
+
+// checkSheets keeps the records of a later sheet from being missed in silence.
+func (f *openFile) checkSheets(ctx context.Context) error {
+	if f.packed == nil || f.packed.Passed == nil {
+		return nil
+	}
+	if f.atEOF && f.head.Length == len(f.pending) {
+		return fmt.Errorf("%s: the first sheet has no records, and the others are %s; set sheet to the one to read", f.path, format.QuoteAll(f.packed.Passed))
+	}
+	tranche.RunOf(ctx).Log.Warn("only the first sheet is read; set sheet to choose", "file", f.path, "others", f.packed.Passed)
+	return nil
 }
 
 // tail is how near to a text's end a row of totals is looked for.

@@ -38,6 +38,34 @@ func TestTheSourceSuiteOnAWorkbook(t *testing.T) {
 	tranchetest.Source(t, tranchetest.SourceCase[suiteItem]{Source: file.Read[suiteItem](path), Want: tableItems, Rejected: []int{1}})
 }
 
+func TestATableIsFoundInAWorkbook(t *testing.T) {
+	folder(t, nil)
+	book := excelize.NewFile()
+	_, err := book.NewSheet("Data")
+	must(t, err)
+	for cell, row := range map[string][]any{"A1": {"Stock"}, "A2": {"a", "n"}, "A3": {nil, "kg"}, "A4": {"x", "-"}, "A5": {"y", 2}, "A6": {"Total", 2}} {
+		must(t, book.SetSheetRow("Data", cell, &row))
+	}
+	must(t, book.SaveAs("in.xlsx"))
+	var opts []file.Option
+	for _, step := range []struct {
+		problem string
+		settles file.Option
+	}{
+		{`the first sheet has no records, and the others are "Data"`, file.Sheet("data")},
+		{"in.xlsx:1: most rows are wider than the header", file.Range("A2:B")},
+		{"in.xlsx:3: the row under the header looks like units", file.Units(true)},
+		{"in.xlsx:6: the last row looks like a row of totals", file.SkipLast(1)},
+	} {
+		_, err := records(t, "in.xlsx", opts...)
+		wantError(t, err, step.problem)
+		opts = append(opts, step.settles)
+	}
+	if got, err := records(t, "in.xlsx", append(opts, file.Nulls("-"))...); err != nil || got != `{"a":"x","n":null}{"a":"y","n":2}` {
+		t.Errorf("got %s (%v)", got, err)
+	}
+}
+
 func TestTheSourceSuiteOnParquet(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "in.parquet")

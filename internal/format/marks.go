@@ -18,14 +18,19 @@ func MayBeGrouped(text string) bool { return mayBeGrouped.MatchString(text) }
 // DoubtedColumns lists those in which 1.500 has two readings: no value of theirs shows the dot to be the
 // point, and either a value in the table shows that it is not, or semicolons suggest so and no value says otherwise.
 func DoubtedColumns(rows [][]string, columns int, semicolons bool) (doubted []int) {
-	dotted, comma := make([]bool, columns), false
+	dotted, commas := make([]bool, columns), make([]bool, columns)
 	for _, row := range rows {
 		for i, cell := range row[:min(len(row), columns)] {
 			if strings.ContainsAny(cell, ".,") && !MayBeGrouped(cell) {
 				dotted[i] = dotted[i] || withDotAsPoint.MatchString(cell)
-				comma = comma || withCommaAsPoint.MatchString(cell)
+				commas[i] = commas[i] || withCommaAsPoint.MatchString(cell)
 			}
 		}
+	}
+	// Among dots, a comma is a slip.
+	comma := false
+	for i := range columns {
+		comma = comma || commas[i] && !dotted[i]
 	}
 	if !comma && (!semicolons || slices.Contains(dotted, true)) {
 		return nil

@@ -22,6 +22,8 @@ type Rows struct {
 	// Progress returns the share of the rows that Next has given.
 	Progress func() float64
 	Close    func()
+	// Passed names the other sheets, if the options chose none.
+	Passed []string
 }
 
 // Opener starts to read a file. No error of its own or of its rows wraps [io.EOF].

@@ -69,7 +69,13 @@ func Open(file io.ReaderAt, size int64, o format.Options) (rows cells.Rows, _ er
 	if err != nil {
 		return rows, err
 	}
-	return w.openSheet(entry)
+	rows, err = w.openSheet(entry)
+	for _, s := range w.sheets[i+1:] {
+		if o.Sheet == "" && !s.Hidden {
+			rows.Passed = append(rows.Passed, s.Name)
+		}
+	}
+	return rows, err
 }
 
 func openWorkbook(file io.ReaderAt, size int64, o format.Options) (w *workbook, err error) {
