@@ -146,10 +146,7 @@ func (r *reader[T]) ready(ctx context.Context) error {
 	if err == nil {
 		err = r.readHead(ctx, start, atEOF, document.State{})
 	}
-	if err == nil {
-		err = r.current.checkSheets(ctx)
-	}
-	if err != nil {
+	if err = r.current.checkSheets(ctx, err); err != nil {
 		return errors.Join(err, r.Close())
 	}
 	if f := r.current; f.head.Titles > 0 {

@@ -63,13 +63,16 @@ func headOf(name string, text []byte, atEOF bool, o format.Options) (format.Head
 	return head, err
 }
 
-// checkSheets keeps the records of a later sheet from being missed in silence.
-func (f *openFile) checkSheets(ctx context.Context) error {
-	if f.packed == nil || f.packed.Passed == nil {
-		return nil
+// checkSheets keeps the records of a later sheet from being missed in silence. It takes the error of reading the head.
+func (f *openFile) checkSheets(ctx context.Context, err error) error {
+	if f == nil || f.packed == nil || f.packed.Passed == nil {
+		return err
 	}
-	if f.atEOF && f.head.Length == len(f.pending) {
-		return fmt.Errorf("%s: the first sheet has no records, and the others are %s; set sheet to the one to read", f.path, format.QuoteAll(f.packed.Passed))
+	if err == nil && f.atEOF && f.head.Length == len(f.pending) {
+		err = fmt.Errorf("%s: the first sheet has no records", f.path)
+	}
+	if err != nil {
+		return fmt.Errorf("%w; if another sheet is meant, set sheet to one of %s", err, format.QuoteAll(f.packed.Passed))
 	}
 	tranche.RunOf(ctx).Log.Warn("only the first sheet is read; set sheet to choose", "file", f.path, "others", f.packed.Passed)
 	return nil

@@ -52,7 +52,7 @@ func TestATableIsFoundInAWorkbook(t *testing.T) {
 		problem string
 		settles file.Option
 	}{
-		{`the first sheet has no records, and the others are "Data"`, file.Sheet("data")},
+		{`the first sheet has no records; if another sheet is meant, set sheet to one of "Data"`, file.Sheet("data")},
 		{"in.xlsx:1: most rows are wider than the header", file.Range("A2:B")},
 		{"in.xlsx:3: the row under the header looks like units", file.Units(true)},
 		{"in.xlsx:6: the last row looks like a row of totals", file.SkipLast(1)},

@@ -48,8 +48,8 @@ func (*codec) Split(data []byte, atEOF bool) (format.Row, bool) {
 
 func (c *codec) Decoder(records int) format.Decoder {
 	slab, names := format.Slab{Expected: records}, c.shape.Names()
-	// A tag doubles each level.
-	parse := jsonl.NewParserWithin(format.Limits{MaxDepth: 2*c.DepthLimit() + 2}, &c.shapes, records)
+	// A tag is a record of its own, and doubles each level.
+	parse := jsonl.NewParserWithin(format.Limits{MaxDepth: 2*c.DepthLimit() + 2}, &c.shapes, records*len(names))
 	return func(text string) (*record.Record, error) {
 		row, err := parse(text)
 		if err != nil {
