@@ -35,12 +35,13 @@ func RestoreTypes(r *record.Record, types []FieldType) (*record.Record, error) {
 }
 
 func (t Type) restore(v record.Value) (record.Value, error) {
-	if v.Kind() != record.KindText {
+	switch {
+	case v.Kind() != record.KindText:
 		t.Scale = 0
-	} else if t.Kind == record.KindBytes {
+	case t.Kind == record.KindBytes:
 		data, err := base64.StdEncoding.DecodeString(v.Text())
 		return record.Bytes(data), err
-	} else if isoLayout(v.Text()) != "" {
+	case isoLayout(v.Text()) != "":
 		if restored, err := (Type{Kind: t.Kind, Zone: t.Zone}).Convert(v); err == nil {
 			return restored, nil
 		}

@@ -51,7 +51,10 @@ const (
 const LocalTime = "2006-01-02T15:04:05.999999999"
 
 // OpenFields and CloseFields stand around the members of a nested record.
-const OpenFields, CloseFields = `{"` + string(fields) + `":{`, "}}"
+const (
+	OpenFields  = `{"` + string(fields) + `":{`
+	CloseFields = "}}"
+)
 
 // Append appends a tagged text.
 func (t Tag) Append(dst []byte, text string) []byte {
