@@ -116,9 +116,10 @@ func TestWhatIsAmbiguousNamesItsOption(t *testing.T) {
 func TestWhatHasOneReadingIsRead(t *testing.T) {
 	decimal := file.Field("n", file.Type{Kind: record.KindDecimal})
 	for text, want := range map[string]string{
-		"a,n\nx,1.500\n":         `{"a":"x","n":1.500}`,
-		"a;n\nx;1.500\ny;2.25\n": `{"a":"x","n":1.500}{"a":"y","n":2.25}`,
-		"a,n\nTotal,1\ny,2\n":    `{"a":"Total","n":1}{"a":"y","n":2}`,
+		"a,n\nx,1.500\n":                `{"a":"x","n":1.500}`,
+		"a;n\nx;1.500\ny;2.25\n":        `{"a":"x","n":1.500}{"a":"y","n":2.25}`,
+		"a,n\nx,\n1,2\n3,4\n5,6\ny,7\n": `{"a":"x","n":null}{"a":"1","n":2}{"a":"3","n":4}{"a":"5","n":6}{"a":"y","n":7}`,
+		"a,n\nTotal,1\ny,2\n":           `{"a":"Total","n":1}{"a":"y","n":2}`,
 	} {
 		folder(t, map[string]string{"in.csv": text})
 		if got, err := records(t, "in.csv", decimal); err != nil || got != want {

@@ -34,7 +34,7 @@ func (t Table) LooksLikeUnits(rows [][]string) bool {
 	if len(rows) < 2 || len(rows[0]) < 2 {
 		return false
 	}
-	units := 0
+	units, bare := 0, true
 	for i, cell := range rows[0] {
 		figures, words := 0, 0
 		for _, row := range rows[1:] {
@@ -46,15 +46,19 @@ func (t Table) LooksLikeUnits(rows [][]string) bool {
 		}
 		switch {
 		case cell == "" || t.IsNull(cell):
+			bare = false
 		case IsFigure(cell):
 			return false
 		case figures > 4*words:
 			units++
 		case cell != "-" && !strings.ContainsAny(cell[:1], "(["):
 			return false
+		default:
+			bare = false
 		}
 	}
-	return units > 0
+	// With no gap and no bracket, a few rows of numbers are too little to go by.
+	return units > 0 && (!bare || len(rows) > 3)
 }
 
 // CheckUnits refuses a first row that looks like units, unless the job settles

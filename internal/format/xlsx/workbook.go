@@ -192,10 +192,14 @@ func (w *workbook) open(entry *zip.File) (*part, error) {
 	return p, p.err
 }
 
+// read visits a part whose content is kept.
 func (w *workbook) read(name string, visit func(*part)) error {
 	entry, err := w.find(name)
 	if err != nil {
 		return err
+	}
+	if most := uint64(w.options.UnpackedLimit()) / 4; entry.UncompressedSize64 > most {
+		return fmt.Errorf("%s unpacks to more than %s, which is too much to hold in memory; if that is right, raise max_unpacked to four times its %s", name, humanize.IBytes(most), humanize.IBytes(entry.UncompressedSize64))
 	}
 	p, err := w.open(entry)
 	if err != nil {

@@ -107,7 +107,8 @@ func TestWhatCannotBeReadIsRefused(t *testing.T) {
 		{book("", strings.Repeat(" ", 17<<20)), format.Options{}, "max_record"},
 		{whole, format.Options{MaxRecord: 4}, "1: the record is longer"},
 		{whole, format.Options{Table: format.Table{Sheet: "x"}}, `set sheet to one of "Old", "New"`},
-		{whole, format.Options{Limits: format.Limits{MaxUnpacked: 600}}, "raise max_unpacked"},
+		{whole, format.Options{Limits: format.Limits{MaxUnpacked: 600}}, "too much to hold in memory; if that is right, raise max_unpacked"},
+		{book("", strings.Repeat(row, 100)), format.Options{Limits: format.Limits{MaxUnpacked: 4000}}, "the workbook unpacks to more than"},
 		{whole, format.Options{Limits: format.Limits{MaxColumns: 1}}, "raise max_columns"},
 	} {
 		if got, err := read(c.data, c.o); err == nil || !strings.Contains(err.Error(), c.want) {
