@@ -54,7 +54,7 @@ func newField(name string, textual bool) *field {
 }
 
 func (f *field) addOwn(v record.Value) {
-	if f.binary = f.binary || !utf8.Valid(v.Bytes()); !slices.Contains(f.own, v.Kind().String()) {
+	if f.binary = f.binary || !utf8.Valid(v.Bytes()) || slices.Contains(v.Bytes(), 0); !slices.Contains(f.own, v.Kind().String()) {
 		f.own = append(f.own, v.Kind().String())
 	}
 }

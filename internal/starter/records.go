@@ -67,6 +67,19 @@ func (b *branch) repeated() (found []*branch) {
 	return found
 }
 
+// alone returns the path of the first element that has fields and is its parent's only child, as a lone record is.
+func (b *branch) alone() string {
+	for _, child := range b.children {
+		if path := child.alone(); path != "" && len(child.children) == 1 {
+			return path
+		}
+	}
+	if len(b.children) == 1 && b.children[0].holds {
+		return b.children[0].path
+	}
+	return ""
+}
+
 // lists adds the names of the elements below b that repeat.
 func (b *branch) lists(names []string) []string {
 	for _, child := range b.children {
@@ -95,7 +108,8 @@ func (d *draft) findRecords(text io.Reader) error {
 	case found == nil && d.Format == format.JSON:
 		return errors.New("the document has no list of objects; if it has one object on each line, use --format jsonl")
 	case found == nil:
-		d.note("records", "Unsure: no element with fields repeats, so the records are the root's children.")
+		d.Records = root.alone()
+		d.note("records", "Unsure: no element with fields repeats. Without this key, the records are the root's children.")
 		return nil
 	}
 	var others []string

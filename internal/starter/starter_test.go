@@ -46,6 +46,8 @@ var cases = []struct {
 	{"a.txt", "AB  12 one\nCD 345 two\nEF   6 six\n", []string{"format: fixed", `column_2: "4-7"`, "column_2: int"}},
 	{"a.log", "one line\nand another\n", []string{"a.log\"\n    write"}},
 	{"a.xml", `<r><h><id>1</id></h><os><o n="1"><l><q>1</q></l><l><q>2</q></l></o><o n="2"/></os></r>`, []string{"records: os/o", "lists: [l]", `"@n": int`, "l.q: int"}},
+	{"a.xml", `<r><h><id>1</id></h><os><o><n>1</n><m>x</m></o></os></r>`, []string{"# Unsure", "records: os/o"}},
+	{"a.csv", "id,name\n1,a\n2,b\n3\n", []string{"max_failed: 1"}},
 	{"a.json", "\uFEFF" + `{"tags":["x"],"data":{"items":[{"id":"7","on":"2025-04-03"}]}}`, []string{"records: data/items", "types:\n          on: date\n    write"}},
 	{"a.json", `{"a":1}` + "\n" + `{"a":2}`, []string{"format: jsonl"}},
 }

@@ -28,7 +28,7 @@ func (d *draft) findCSV(ctx context.Context, start []byte) error {
 		d.note("separator", "Unsure: %q fits as well.", string(s.Rival))
 	}
 	width := d.findHeader(s.Rows, s.Above)
-	return d.findFooter(ctx, s.Cells, func(row []string) bool { return width > 1 && len(row) < width && format.Filled(row) == 1 })
+	return d.findFooter(ctx, s.Cells, func(row []string) bool { return len(row) < width && format.Filled(row) == 1 })
 }
 
 func (d *draft) findSheet(ctx context.Context) error {
@@ -58,9 +58,7 @@ func (d *draft) findSheet(ctx context.Context) error {
 		above[i] = head.Lines - 1
 	}
 	width := d.findHeader(rows, above)
-	return d.findFooter(ctx, cells.Texts, func(row []string) bool {
-		return 3*format.Filled(row) <= width && !slices.ContainsFunc(row, numeral.MatchString)
-	})
+	return d.findFooter(ctx, cells.Texts, func(row []string) bool { return 3*format.Filled(row) <= width })
 }
 
 // numeral matches numbers, dates and times.
@@ -199,7 +197,7 @@ func (d *draft) findFooter(ctx context.Context, split func(line string) []string
 		if slices.ContainsFunc(row, endsQuote.MatchString) || row == nil && d.Format == format.CSV {
 			break
 		}
-		if format.LooksLikeTotals(row) || format.Filled(row) > 0 && isNote(row) {
+		if format.LooksLikeTotals(row) || format.Filled(row) > 0 && isNote(row) && !slices.ContainsFunc(row, numeral.MatchString) {
 			d.SkipLast, first = new(n), words(row)
 		} else if format.Filled(row) > 0 {
 			break
