@@ -15,15 +15,21 @@ func (c Charset) Decoder() transform.Transformer {
 	if from == nil {
 		from = encoding.Nop
 	}
-	return &strictUTF16{Transformer: unicode.BOMOverride(from.NewDecoder()), wide: c.Encoding != nil && !c.Legacy}
+	s := &strictUTF16{Transformer: unicode.BOMOverride(from.NewDecoder())}
+	if c.Encoding != nil && !c.Legacy {
+		s.genuine, _ = c.Encode([]byte("\uFFFD")) // UTF-16 lacks nothing
+	}
+	return s
 }
 
 // strictUTF16 refuses what a decoder of UTF-16 replaces with U+FFFD. Unlike a
 // legacy charset, UTF-16 can hold that character itself, so [CheckText] cannot tell.
 type strictUTF16 struct {
 	transform.Transformer
-	wide, begun bool
-	lines       int
+	// genuine is how the text spells U+FFFD, or nil if it is not UTF-16.
+	genuine []byte
+	begun   bool
+	lines   int
 }
 
 var errNotUTF16 = errors.New("the text is not valid UTF-16: it has half of a character, so it is damaged or cut short; mend the line, or get a whole copy")
@@ -31,16 +37,20 @@ var errNotUTF16 = errors.New("the text is not valid UTF-16: it has half of a cha
 func (s *strictUTF16) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
 	written, read, err = s.Transformer.Transform(dst, src, atEOF)
 	if !s.begun && read > 0 {
-		marked := bytes.HasPrefix(src, []byte("\xff\xfe")) || bytes.HasPrefix(src, []byte("\xfe\xff"))
-		s.begun, s.wide = true, marked || s.wide && !bytes.HasPrefix(src, []byte(BOM))
+		s.begun = true
+		for mark, genuine := range map[string][]byte{"\xff\xfe": {0xfd, 0xff}, "\xfe\xff": {0xff, 0xfd}, BOM: nil} {
+			if bytes.HasPrefix(src, []byte(mark)) {
+				s.genuine = genuine
+			}
+		}
 	}
-	if !s.wide {
+	if s.genuine == nil {
 		return written, read, err
 	}
 	units, replaced := src[:read], false
 	for part := range bytes.SplitSeq(dst[:written], []byte("\uFFFD")) {
 		if replaced {
-			for len(units) >= 2 && string(units[:2]) != "\xff\xfd" && string(units[:2]) != "\xfd\xff" {
+			for len(units) >= 2 && !bytes.HasPrefix(units, s.genuine) {
 				units = units[2:]
 			}
 			if len(units) < 2 {

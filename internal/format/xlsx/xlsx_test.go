@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -145,6 +146,9 @@ func FuzzAgainstExcelize(f *testing.F) {
 		written := excelize.NewFile()
 		_ = written.SetSheetRow("Sheet1", "A1", &[]any{text, number})
 		data, _ := written.WriteToBuffer()
+		// It rounds some numbers as it writes them.
+		stored, _ := written.GetCellValue("Sheet1", "B1", excelize.Options{RawCellValue: true})
+		number, _ = strconv.ParseFloat(stored, 64)
 		line, err := read(data.Bytes(), format.Options{})
 		var got []any
 		if err != nil || json.Unmarshal([]byte(line), &got) != nil || len(got) != 2 || got[0] != text || got[1] != number {
