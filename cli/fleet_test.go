@@ -204,18 +204,20 @@ func TestFleetWaitsForWorkersAndRedrives(t *testing.T) {
 	})
 }
 
-// A worker that is killed in its COMMIT has committed, once the gate opens, and has told nobody.
 func TestFleetOutlivesAKilledWorker(t *testing.T) {
 	t.Parallel()
-	for _, place := range []string{"stage", "insert", "commit"} {
+	for _, place := range []string{"stage", "insert", "commit", "committed"} {
 		t.Run(place, func(t *testing.T) {
 			inBothModes(t, func(dir *folder, s setup) {
 				f := newFleet(dir, s)
-				worker, owner, open := f.holdAt(place)
-				worker.signal(syscall.SIGKILL)
-				if open(); place == "commit" {
+				worker, owner, open := f.holdAt(strings.TrimSuffix(place, "ted"))
+				if place == "committed" {
+					worker.signal(syscall.SIGSTOP)
+					open()
 					f.until("the commit", func() bool { return f.count(f.db, "SELECT count(*) FROM numbers WHERE n = 1001") == 1 })
 				}
+				worker.signal(syscall.SIGKILL)
+				open()
 				f.worker()
 				owner.says("fallen silent").exits(0)
 				f.mustBeWhole()

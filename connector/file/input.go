@@ -10,13 +10,10 @@ import (
 	"os"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/tranche/tranche/internal/format"
+	"github.com/tranche/tranche/internal/format/cells"
 	"github.com/tranche/tranche/internal/format/xml"
 )
 
@@ -25,15 +22,18 @@ const block = 1 << 20
 
 // input is one file as UTF-8 text.
 type input struct {
-	path   string
-	file   *os.File
-	opened fs.FileInfo
-	format string
+	path    string
+	file    *os.File
+	opened  fs.FileInfo
+	format  string
+	options format.Options
 	// charset is known once there is text, if the file declares its own.
 	charset  format.Charset
 	declares bool
 	text     io.Reader
 	release  func()
+	// packed is nil unless the file is not text.
+	packed *cells.Rows
 	// seekable is set if the text is the file's own bytes.
 	seekable bool
 
@@ -50,7 +50,7 @@ type input struct {
 }
 
 func openInput(path string, o format.Options) (_ *input, err error) {
-	in := &input{path: path, mark: mark{Line: 1}, release: func() {}}
+	in := &input{path: path, options: o, mark: mark{Line: 1}, release: func() {}}
 	if in.charset, err = format.CharsetOf(o.Encoding); err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func openInput(path string, o format.Options) (_ *input, err error) {
 	if changed.Nanosecond() == 0 {
 		tick = 2 * time.Second
 	}
-	in.stamp, in.settled = digest(stamp, o.Encoding), now.Sub(changed) > tick
+	in.stamp, in.settled = digest(stamp, o.Encoding, o.Sheet, o.Range, o.Layouts), now.Sub(changed) > tick
 	return in, nil
 }
 
@@ -90,21 +90,12 @@ func (in *input) close() error {
 
 // start puts decompression and decoding in front of the file.
 func (in *input) start() (err error) {
-	in.text = in.file
 	compression := format.CompressionOf(in.path)
-	switch {
-	case compression != "" && in.opened.Size() == 0:
+	if compression != "" && in.opened.Size() == 0 {
 		return io.ErrUnexpectedEOF
-	case compression == format.Gzip:
-		if in.text, err = gzip.NewReader(in.file); err != nil {
-			return err
-		}
-	case compression == format.Zstd:
-		archive, err := zstd.NewReader(in.file, zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			return err
-		}
-		in.text, in.release = archive, archive.Close
+	}
+	if in.text, in.release, err = format.Decompress(in.file, compression); err != nil {
+		return err
 	}
 	first := make([]byte, xml.Sniffed)
 	if compression == "" {
@@ -126,18 +117,14 @@ func (in *input) start() (err error) {
 		in.seekable = true
 		return nil
 	}
-	fallback := in.charset.Encoding
-	if fallback == nil {
-		fallback = encoding.Nop
-	}
-	in.text = transform.NewReader(in.text, unicode.BOMOverride(fallback.NewDecoder()))
+	in.text = transform.NewReader(in.text, in.charset.Decoder())
 	return nil
 }
 
 // fill adds to pending, at least doubling it, or finds the end of the text.
 func (in *input) fill() (err error) {
 	if in.text == nil {
-		err = in.start()
+		err = in.begin()
 	}
 	more := max(block, len(in.pending))
 	if size := in.opened.Size(); in.seekable {
@@ -174,6 +161,9 @@ func (in *input) unreadable(err error) error {
 	}
 	if _, ok := errors.AsType[*fs.PathError](err); ok {
 		return err
+	}
+	if format.IsPacked(in.format) {
+		return fmt.Errorf("%s: %w", in.path, err)
 	}
 	return fmt.Errorf("%s is cut short, damaged or not compressed as its name says (%w); get a whole copy, and run again", in.path, err)
 }
@@ -232,5 +222,8 @@ func endsLine(c byte) bool { return c == '\n' || c == '\r' }
 // consumed estimates how many of the file's own bytes lie before the mark.
 func (in *input) consumed() float64 {
 	read, _ := in.file.Seek(0, io.SeekCurrent)
+	if in.packed != nil {
+		read = int64(in.packed.Progress() * float64(in.opened.Size()))
+	}
 	return float64(read) * float64(in.Offset) / float64(max(1, in.Offset+int64(len(in.pending))))
 }
