@@ -46,7 +46,13 @@ const fleetTables = `CREATE TABLE numbers (n int CHECK (n % 100 <> 9));
 		BEGIN IF n = 1001 THEN PERFORM pg_advisory_xact_lock_shared(hashtext(current_schema() || place)); END IF; RETURN n; END $$;
 	CREATE FUNCTION at_gate() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM gate(TG_ARGV[0], NEW.n); RETURN NEW; END $$;
 	CREATE TRIGGER a AFTER INSERT ON numbers FOR EACH ROW WHEN (NEW.n = 1001) EXECUTE FUNCTION at_gate('insert');
-	CREATE CONSTRAINT TRIGGER b AFTER INSERT ON numbers INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.n = 1001) EXECUTE FUNCTION at_gate('commit')`
+	CREATE TABLE last (n int);
+	CREATE CONSTRAINT TRIGGER b AFTER INSERT ON last INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION at_gate('commit')`
+
+// The sink has deferred constraints checked early, so this one is deferred again once the receipt is written.
+const commitGate = `CREATE FUNCTION defer() RETURNS trigger LANGUAGE plpgsql AS $$
+		BEGIN SET CONSTRAINTS b DEFERRED; INSERT INTO last SELECT n FROM numbers WHERE n = 1001; RETURN NEW; END $$;
+	CREATE TRIGGER c AFTER UPDATE ON tranche_receipts FOR EACH ROW EXECUTE FUNCTION defer()`
 
 type fleet struct {
 	*folder
@@ -70,6 +76,9 @@ func newFleet(f *folder, s setup) *fleet {
 	fl := &fleet{f, natstest.StartCluster(f.T, s.nats), db.DB}
 	f.env = append(f.env, "DB="+db.URL, "TRANCHE_LEDGER="+db.URL, "NATS_URL="+fl.cluster.URL)
 	f.sql(db.DB, fleetTables)
+	f.job(1, `write: {sql: {url: "${env.DB}", table: last}}`)
+	f.exits(0, "run", "job.yaml") // which makes the table of receipts
+	f.sql(db.DB, commitGate)
 	f.job(2000, "")
 	if f.write("job.yaml", fleetJob); s.partitions {
 		fl.edit("chunk: 50", "chunk: 50\n    partition: {count: 3}")

@@ -145,7 +145,7 @@ func (all *partitions) one(ctx, stop context.Context, part ledger.Partition, wor
 		}
 		return runPartition(ctx, all.plan, s, epoch)
 	}
-	overrun, err := all.desk.Do(ctx, stop, Errand{Name: "the partition", Body: func(bool) (_ []byte, err error) {
+	overrun, err := all.desk.Do(ctx, stop, Errand{Name: fmt.Sprint("partition ", part.Number), Body: func(bool) (_ []byte, err error) {
 		brief := s.brief()
 		brief.PartEpoch, err = s.Attempt.RaisePartition(lasting, s.Pass)
 		return brief.with(nil), err
