@@ -204,7 +204,8 @@ func (l *loan) ask(ctx context.Context, m message, patience time.Duration) (mess
 			}
 			return reply, err
 		}
-		if time.Since(began) > patience {
+		// Nobody listens if the owner has ended, or for the moment that it takes to change servers.
+		if waited := time.Since(began); waited > patience || waited > beat && errors.Is(err, nats.ErrNoResponders) {
 			break
 		}
 	}

@@ -185,6 +185,9 @@ func (s *store) recoverLanes(ctx context.Context) error {
 		s.lanes = max(s.lanes, s.pass.plan.Remote.InFlight)
 	}
 	for lane := range s.lanes {
+		if err := context.Cause(s.pass.Stop); err != nil {
+			return err
+		}
 		err := s.pass.retrier.do(ctx, func() error {
 			session, stored, err := s.Open(ctx, s.laneWriting(lane))
 			if err != nil {

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/tranche/tranche/record"
@@ -16,18 +17,18 @@ func (s Source) divide(ctx context.Context, n int) ([][]byte, error) {
 	case s.Digest == nil:
 		return nil, errors.New("this kind of source cannot be divided; leave out partition")
 	}
-	marks, total, err := s.survey(ctx, n)
+	marks, whole, err := s.survey(ctx, n)
 	var bounds [][]byte
 	for i, from := 0, 0; i < n && from < len(marks) && err == nil; i++ {
 		to := from + 1
-		for to < len(marks) && (i == n-1 || marks[to].records < total*int64(i+1)/int64(n)) {
+		for to < len(marks) && (i == n-1 || marks[to].records < whole.records*int64(i+1)/int64(n)) {
 			to++
 		}
-		end := total
+		end := whole
 		if to < len(marks) {
-			end = marks[to].records
+			end = marks[to]
 		}
-		bounds, from = append(bounds, pack(record.Bytes(marks[from].cursor), number(end-marks[from].records), record.Bool(to == len(marks)))), to
+		bounds, from = append(bounds, pack(record.Bytes(marks[from].cursor), number(end.records-marks[from].records), record.Bool(to == len(marks)), record.Bytes(end.cursor))), to
 	}
 	return bounds, err
 }
@@ -39,26 +40,26 @@ type mark struct {
 }
 
 // survey goes through a source that gives the same records again, without decoding them. Only
-// that finds where a record starts, when a quoted value may hold a line break. It returns marks at even distances.
-func (s Source) survey(ctx context.Context, parts int) (marks []mark, total int64, err error) {
+// that finds where a record starts, when a quoted value may hold a line break. It returns marks at even distances, and the end.
+func (s Source) survey(ctx context.Context, parts int) (marks []mark, end mark, err error) {
 	const perPart, largestCut = 64, 4096
 	reader, err := s.Open(ctx, nil)
 	if err != nil {
-		return nil, 0, err
+		return nil, end, err
 	}
 	defer func() { err = errors.Join(err, reader.Close()) }()
 	marks = []mark{{}}
-	for stride, last := int64(1), []byte(nil); ; {
+	for stride := int64(1); ; {
 		cut, err := reader.Cut(ctx, int(min(stride, largestCut)))
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken input
-			return marks, total, nil
+			return marks, end, nil
 		} else if err != nil {
-			return nil, 0, err
+			return nil, end, err
 		}
-		if cut.len > 0 && total-marks[len(marks)-1].records >= stride {
-			marks = append(marks, mark{last, total})
+		if cut.len > 0 && end.records-marks[len(marks)-1].records >= stride {
+			marks = append(marks, end)
 		}
-		if total, last = total+int64(cut.len), cut.Cursor(cut.len); len(marks) > 2*perPart*parts {
+		if end = (mark{cut.Cursor(cut.len), end.records + int64(cut.len)}); len(marks) > 2*perPart*parts {
 			for i := range perPart * parts {
 				marks[i] = marks[2*i]
 			}
@@ -75,7 +76,10 @@ func (s Source) part(bounds []byte) Source {
 		return s
 	}
 	s.Open = func(ctx context.Context, cursor []byte) (*Reader, error) {
-		parts, err := unpack(bounds, 3)
+		parts, err := unpack(bounds, 4)
+		if err == nil {
+			err = whole.reaches(ctx, bytesOf(parts[3]))
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -96,6 +100,20 @@ func (s Source) part(bounds []byte) Source {
 		return reader, nil
 	}
 	return s
+}
+
+// reaches has the source check all that lies before a part's end. The part is a number of records,
+// so in an input that was edited, or in a worker's own copy, it would be other records than its share.
+func (s Source) reaches(ctx context.Context, end []byte) error {
+	reader, err := s.Open(ctx, end)
+	if err == nil {
+		_, err = reader.Cut(ctx, 1)
+		_ = reader.Close() // it was only read
+	}
+	if err == nil || err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken input
+		return nil
+	}
+	return fmt.Errorf("the input must be as it was when the step was divided: %w", err)
 }
 
 // stretch reads so many records from a cursor on or, if it is the last, all.

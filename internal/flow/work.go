@@ -43,6 +43,9 @@ type workshop struct {
 	ctx  context.Context
 	mu   sync.Mutex
 	idle []bench
+	// latest is the job that was built last, and builtFor its attempt, which an edit of the job then does not disturb.
+	latest   Job
+	builtFor assignment
 }
 
 type bench struct {
@@ -111,17 +114,30 @@ func (w *workshop) find(ctx context.Context, brief engine.Brief) (ledger.Run, *S
 	case run.Epoch != brief.Epoch:
 		return run, nil, fmt.Errorf("the run %s has another owner by now", brief.Run)
 	}
-	job := w.Job
-	if job.For != nil {
-		if job, err = job.For(run.Params); err != nil {
-			return run, nil, err
-		}
+	job, err := w.build(run, brief)
+	if err != nil {
+		return run, nil, err
 	}
 	step := job.step(brief.Pass.Step)
 	if job.Version != brief.Version || step == nil || step.Task != nil {
 		return run, nil, fmt.Errorf("it has another version of the job %s (%.12q, and the owner has %.12q); give both the same", w.Job.Name, job.Version, brief.Version)
 	}
 	return run, step, job.Check()
+}
+
+func (w *workshop) build(run ledger.Run, brief engine.Brief) (_ Job, err error) {
+	if w.Job.For == nil {
+		return w.Job, nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if attempt := (assignment{ledger: brief.Ledger, epoch: brief.Epoch}); w.builtFor != attempt || w.latest.Version != brief.Version {
+		if w.latest, err = w.Job.For(run.Params); err != nil {
+			attempt = assignment{}
+		}
+		w.builtFor = attempt
+	}
+	return w.latest, err
 }
 
 func (w *workshop) take(wanted assignment) (bench, bool) {
