@@ -56,8 +56,14 @@ func TestAllAgainOnPostgres(t *testing.T) {
 	testserver.Require(t, err)
 	again := exec.CommandContext(t.Context(), os.Args[0], "-test.skip", t.Name()+"|Example", "-test.v")
 	again.Env = append(os.Environ(), onPostgres+"=1")
-	if out, err := again.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS") {
-		t.Fatalf("%v\n%s", err, out)
+	var out strings.Builder
+	again.Stdout, again.Stderr = &out, &out
+	if err := again.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Parallel() // the other tests run meanwhile
+	if err := again.Wait(); err != nil || !strings.Contains(out.String(), "--- PASS") {
+		t.Fatalf("%v\n%s", err, &out)
 	}
 }
 
