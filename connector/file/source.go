@@ -63,7 +63,7 @@ func (s *source[T]) readHead(path string, data []byte, atEOF bool) (head format.
 	}
 	text := bytes.TrimPrefix(data, []byte(format.BOM))
 	if err = format.CheckStart(text); err == nil {
-		head, err = headOf(head.Format, text, atEOF, s.options)
+		head, err = headOf(path, head.Format, text, atEOF, s.options)
 	}
 	if err != nil {
 		return head, fmt.Errorf("%s:%w", path, err)

@@ -49,10 +49,10 @@ func (in *input) unpack() error {
 }
 
 // headOf reads what stands before the first row of a text in the named format.
-func headOf(name string, text []byte, atEOF bool, o format.Options) (format.Head, error) {
+func headOf(path, name string, text []byte, atEOF bool, o format.Options) (format.Head, error) {
 	switch name {
 	case format.CSV:
-		return csv.ReadHead(text, atEOF, o)
+		return csv.ReadHead(path, text, atEOF, o)
 	case format.XLSX:
 		return cells.ReadSheetHead(text, atEOF, o)
 	case format.Parquet:

@@ -18,12 +18,12 @@ import (
 )
 
 func (d *draft) isSeparated(start []byte) bool {
-	s := csv.NewSample(start, len(start) < format.MaxHead)
+	s := csv.NewSample(d.path, start, len(start) < format.MaxHead)
 	return s.Agreeing > 1 && 10*s.Agreeing >= 6*len(s.Rows)
 }
 
 func (d *draft) findCSV(ctx context.Context, start []byte) error {
-	s := csv.NewSample(start, len(start) < format.MaxHead)
+	s := csv.NewSample(d.path, start, len(start) < format.MaxHead)
 	if d.Separator = string(s.Separator); s.Rival != 0 {
 		d.note("separator", "Unsure: %q fits as well.", string(s.Rival))
 	}

@@ -12,7 +12,7 @@ import (
 
 // read returns each record as JSON, or else its line and why it failed.
 func read(text string, o format.Options) (rows []string, _ error) {
-	head, err := csv.ReadHead([]byte(text), true, o)
+	head, err := csv.ReadHead("in.csv", []byte(text), true, o)
 	if err != nil {
 		return nil, err
 	}
@@ -111,6 +111,8 @@ func TestADoubtfulHeaderIsRefused(t *testing.T) {
 		want string
 	}{
 		{"a,b;c\n1,2;3\n", format.Options{}, `1: both "," and ";" could separate the fields; set separator`},
+		{"1,5;2,5\n2,5;3,5\n", format.Options{NoHeader: true}, "set separator"},
+		{"Name, Vorname;Betrag, EUR\nA, B;1,5\nC, D;2,5\n", format.Options{}, "set separator"},
 		{"a,a\n1,2\n", format.Options{}, `"a" is repeated in the header`},
 		{"\na,,,b\n1,2,3,4\n", format.Options{}, "2: the header leaves several columns without a name"},
 		{"Stock\na,b\n1,2\n", format.Options{}, `1: "Stock" is one column, but later rows have 2`},
@@ -123,5 +125,20 @@ func TestADoubtfulHeaderIsRefused(t *testing.T) {
 		if rows, err := read(c.text, c.o); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q: got %q (%v), want %q", c.text, rows, err, c.want)
 		}
+	}
+}
+
+func TestTheExtensionOrTheJobSettlesTheSeparator(t *testing.T) {
+	text := []byte("Smith, J\t1,234\nDoe, J\t2,345\n")
+	if head, err := csv.ReadHead("in.TSV.gz", text, true, format.Options{NoHeader: true}); err != nil || head.Separator != "\t" {
+		t.Errorf("got %q (%v)", head.Separator, err)
+	}
+	for path, want := range map[string][2]byte{"in.tsv": {'\t', 0}, "in.csv": {',', '\t'}} {
+		if s := csv.NewSample(path, text, true); [2]byte{s.Separator, s.Rival} != want {
+			t.Errorf("%s: got %q and the rival %q", path, s.Separator, s.Rival)
+		}
+	}
+	if rows, err := read("item_id;a, b, c\n1;x, y, z\n", typed); err != nil || rows[0] != `{"item_id":1,"a, b, c":"x, y, z"}` {
+		t.Errorf("got %q (%v)", rows, err)
 	}
 }

@@ -21,9 +21,15 @@ func candidates(data []byte) (separators []byte, length int) {
 	return []byte(",;\t|"), 0
 }
 
+// named reports whether a file's extension speaks for a separator. That of .csv speaks for none.
+func named(path string, separator byte) bool {
+	_, extension, _ := format.SplitName(path)
+	return separator == '\t' && strings.EqualFold(extension, ".tsv")
+}
+
 // ReadHead finds the separator and the columns in the first bytes of a file.
 // The head has no names if the file has no rows.
-func ReadHead(data []byte, atEOF bool, o format.Options) (format.Head, error) {
+func ReadHead(path string, data []byte, atEOF bool, o format.Options) (format.Head, error) {
 	head := format.Head{Format: format.CSV}
 	separators, length := candidates(data)
 	head.Length, head.Lines = length, min(1, length)
@@ -35,9 +41,13 @@ func ReadHead(data []byte, atEOF bool, o format.Options) (format.Head, error) {
 	}
 	var readings []*reading
 	for _, separator := range separators {
-		readings = append(readings, newReading(data[head.Length:], atEOF, separator, o))
+		r := newReading(data[head.Length:], atEOF, separator, o)
+		if named(path, separator) {
+			r.favoured = min(1, r.agreeing)
+		}
+		readings = append(readings, r)
 	}
-	slices.SortStableFunc(readings, func(a, b *reading) int { return b.compare(a) })
+	slices.SortStableFunc(readings, func(a, b *reading) int { return cmp.Or(b.compare(a), cmp.Compare(b.split(), a.split())) })
 	best := readings[0]
 	head.Separator = string(best.separator)
 	if len(best.rows) == 0 {
@@ -100,6 +110,8 @@ type reading struct {
 	header int // the row that gives the columns
 	// matched counts the wanted names in the header, and agreeing the records that fit it.
 	matched, agreeing int
+	// favoured is 1 if the extension names the separator and any record agrees.
+	favoured int
 }
 
 type sampleRow struct {
@@ -166,9 +178,10 @@ func (r *reading) findWidth(records []sampleRow) {
 	}
 }
 
+// compare weighs the evidence for two readings. That one makes more columns is none.
 func (r *reading) compare(other *reading) int {
 	return cmp.Or(cmp.Compare(r.matched, other.matched), cmp.Compare(other.misquoted(), r.misquoted()),
-		cmp.Compare(r.agreeing, other.agreeing), cmp.Compare(r.split(), other.split()))
+		cmp.Compare(r.favoured, other.favoured), cmp.Compare(r.agreeing, other.agreeing))
 }
 
 // misquoted returns 1 if the header has a quote outside a quoted cell, as it
@@ -198,7 +211,7 @@ func (r *reading) split() int {
 // doubt refuses a file that the best of its readings may well have got wrong.
 func doubt(readings []*reading, o format.Options) error {
 	best := readings[0]
-	if len(readings) > 1 && best.split() > 1 && best.compare(readings[1]) == 0 {
+	if len(readings) > 1 && best.split() > 1 && best.compare(readings[1]) == 0 && (best.agreeing > 0 || best.split() == readings[1].split()) {
 		return fmt.Errorf("both %q and %q could separate the fields; set separator", string(best.separator), string(readings[1].separator))
 	}
 	if best.columns > 1 || best.matched > 0 || o.Columns != nil || o.Separator != "" {

@@ -15,11 +15,11 @@ type Sample struct {
 	// Agreeing counts the rows of the commonest width, of two cells or more.
 	Agreeing int
 
-	width, misquoted int
+	width, misquoted, favoured int
 }
 
 // NewSample splits data by the separator under which most rows have the same width.
-func NewSample(data []byte, atEOF bool) Sample {
+func NewSample(path string, data []byte, atEOF bool) Sample {
 	separators, length := candidates(data)
 	var all []Sample
 	for _, separator := range separators {
@@ -32,13 +32,16 @@ func NewSample(data []byte, atEOF bool) Sample {
 				s.Agreeing, s.width = votes[len(row.cells)], len(row.cells)
 			}
 		}
-		s.misquoted = r.misquoted()
+		if s.misquoted = r.misquoted(); named(path, separator) && 2*s.Agreeing > len(s.Rows) {
+			s.favoured = 1
+		}
 		all = append(all, s)
 	}
 	better := func(a, b Sample) int {
-		return cmp.Or(cmp.Compare(b.Agreeing, a.Agreeing), cmp.Compare(a.misquoted, b.misquoted), cmp.Compare(b.width, a.width))
+		return cmp.Or(cmp.Compare(b.favoured, a.favoured), cmp.Compare(b.Agreeing, a.Agreeing), cmp.Compare(a.misquoted, b.misquoted))
 	}
-	if slices.SortStableFunc(all, better); len(all) > 1 && all[1].Agreeing > 0 && better(all[0], all[1]) == 0 {
+	slices.SortStableFunc(all, func(a, b Sample) int { return cmp.Or(better(a, b), cmp.Compare(b.width, a.width)) })
+	if len(all) > 1 && all[1].Agreeing > 0 && better(all[0], all[1]) == 0 {
 		all[0].Rival = all[1].Separator
 	}
 	return all[0]
