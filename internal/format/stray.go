@@ -14,6 +14,7 @@ import (
 var (
 	totalsLabel = regexp.MustCompile(`(?i)^((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|summa|gesamt|gesamtsumme|insgesamt)\s*:?$`)
 	figure      = regexp.MustCompile(`^[-+]?[\d.,' ]*\d$`)
+	noValue     = regexp.MustCompile(`(?i)^(#?n[/.]?a\.?|nan|null|nil|none|missing|unknown|\\N)$`)
 )
 
 // IsFigure reports whether text is a number, whatever its marks.
@@ -47,6 +48,7 @@ func (t Table) LooksLikeUnits(rows [][]string) bool {
 		switch {
 		case cell == "" || t.IsNull(cell):
 			bare = false
+		case noValue.MatchString(cell):
 		case IsFigure(cell):
 			return false
 		case figures > 4*words:

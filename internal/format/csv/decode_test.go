@@ -142,3 +142,9 @@ func TestTheExtensionOrTheJobSettlesTheSeparator(t *testing.T) {
 		t.Errorf("got %q (%v)", rows, err)
 	}
 }
+
+func TestMissingValuesAreNoUnits(t *testing.T) {
+	if rows, err := read("id,qty\nNA,n/a\n38,1\n40,2\n42,3\n", format.Options{}); err != nil || len(rows) != 4 {
+		t.Errorf("got %q (%v)", rows, err)
+	}
+}
