@@ -25,8 +25,9 @@ func (o Options) WantedNames() (names []string) {
 }
 
 // FindHeader passes over title rows, and counts the wanted names in the header. So that no
-// record is taken for a title, the header must have most of them, and more values than any row above it.
-func FindHeader(rows [][]string, wanted []string) (header, most int) {
+// record is taken for a title, the header must have most of them, and more values than any row above it,
+// or as many if it starts a block of rows. Spaced tells for each row whether a blank one stands before it.
+func FindHeader(rows [][]string, spaced []bool, wanted []string) (header, most int) {
 	want := map[string]bool{}
 	for _, name := range wanted {
 		want[Fold(name)] = true
@@ -39,7 +40,9 @@ func FindHeader(rows [][]string, wanted []string) (header, most int) {
 				matched++
 			}
 		}
-		if i == 0 || Filled(row) > widest && matched > most && 2*matched > len(want) {
+		startsBlock := most == 0 && spaced[i] && i+1 < len(rows) && !spaced[i+1]
+		standsOut := Filled(row) > widest || Filled(row) == widest && startsBlock
+		if i == 0 || standsOut && matched > most && 2*matched > len(want) {
 			header, most = i, matched
 		}
 		widest = max(widest, Filled(row))

@@ -81,7 +81,7 @@ func ReadSheetHead(data []byte, atEOF bool, o format.Options) (format.Head, erro
 	}
 	header := 0
 	if !o.NoHeader && o.Columns == nil {
-		header, _ = format.FindHeader(rows, o.WantedNames())
+		header, _ = format.FindHeader(rows, spaced(through), o.WantedNames())
 	}
 	rows, through = rows[header:], through[header:]
 	first := min(len(rows), o.HeaderRows())
@@ -108,6 +108,15 @@ func ReadSheetHead(data []byte, atEOF bool, o format.Options) (format.Head, erro
 		return head, &format.LineError{Line: through[first].Lines, Err: err}
 	}
 	return head, nil
+}
+
+// spaced tells for each row whether a blank one parts it from the row above.
+func spaced(through []format.Head) []bool {
+	spaced := make([]bool, len(through))
+	for i := 1; i < len(through); i++ {
+		spaced[i] = through[i].Lines > through[i-1].Lines+1
+	}
+	return spaced
 }
 
 // Outdent removes the empty columns at the left of rows, and counts them.

@@ -51,6 +51,7 @@ func TestEachFormGivesTheSameRecords(t *testing.T) {
 		"spaces":             " item_id , note \n 1 , \"a, b\" \n , 007\t\n",
 		"all quoted":         "\"item_id\",\"note\"\n\"1\",\"a, b\"\n\"\",\"007\"\n",
 		"a header in words":  "Item ID,note\n1,\"a, b\"\n,007\n",
+		"a title as wide":    "Customer,ACME\n\nitem_id,note\n1,\"a, b\"\n,007\n",
 		"a title above them": "Stock\n\nitem_id,note\n1,\"a, b\"\n,007\n",
 	} {
 		if rows, err := read(text, typed); err != nil || strings.Join(rows, " ") != want {
@@ -113,6 +114,7 @@ func TestADoubtfulHeaderIsRefused(t *testing.T) {
 		{"a,b;c\n1,2;3\n", format.Options{}, `1: both "," and ";" could separate the fields; set separator`},
 		{"1,5;2,5\n2,5;3,5\n", format.Options{NoHeader: true}, "set separator"},
 		{"Name, Vorname;Betrag, EUR\nA, B;1,5\nC, D;2,5\n", format.Options{}, "set separator"},
+		{"key,value\nitem_id,x\na,b\n", typed, `there is no column "item_id"`},
 		{"a,a\n1,2\n", format.Options{}, `"a" is repeated in the header`},
 		{"\na,,,b\n1,2,3,4\n", format.Options{}, "2: the header leaves several columns without a name"},
 		{"Stock\na,b\n1,2\n", format.Options{}, `1: "Stock" is one column, but later rows have 2`},
@@ -145,6 +147,12 @@ func TestTheExtensionOrTheJobSettlesTheSeparator(t *testing.T) {
 
 func TestMissingValuesAreNoUnits(t *testing.T) {
 	if rows, err := read("id,qty\nNA,n/a\n38,1\n40,2\n42,3\n", format.Options{}); err != nil || len(rows) != 4 {
+		t.Errorf("got %q (%v)", rows, err)
+	}
+}
+
+func TestOneColumnMayHaveATitle(t *testing.T) {
+	if rows, err := read("Report\n\nitem_id\n1\n2\n", typed); err != nil || strings.Join(rows, "") != `{"item_id":1}{"item_id":2}` {
 		t.Errorf("got %q (%v)", rows, err)
 	}
 }

@@ -103,6 +103,15 @@ func (r *reading) grid() (rows [][]string) {
 	return rows
 }
 
+// spaced tells for each row whether a blank one parts it from the row above.
+func (r *reading) spaced() []bool {
+	spaced := make([]bool, len(r.rows))
+	for i := 1; i < len(r.rows); i++ {
+		spaced[i] = r.rows[i].line > r.rows[i-1].line+r.rows[i-1].lines
+	}
+	return spaced
+}
+
 // reading is the start of a file as it looks under one separator.
 type reading struct {
 	dialect
@@ -129,7 +138,7 @@ func newReading(data []byte, atEOF bool, separator byte, o format.Options) *read
 		return r
 	}
 	if !o.NoHeader && o.Columns == nil {
-		r.header, r.matched = format.FindHeader(r.grid(), o.WantedNames())
+		r.header, r.matched = format.FindHeader(r.grid(), r.spaced(), o.WantedNames())
 	}
 	records := r.rows[r.firstRecord(o):]
 	switch cells := r.rows[r.header].cells; {
