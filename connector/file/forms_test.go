@@ -96,6 +96,8 @@ func TestWhatIsAmbiguousNamesItsOption(t *testing.T) {
 		{"a;n\nx;1.500\n", `thousands: "."`, []file.Option{decimal("", "")}, decimal("", "."), `{"a":"x","n":1500}`},
 		{"a\tn\n2,5\t1.500\n", `point: "."`, []file.Option{decimal("", "")}, decimal(".", ""), `{"a":"2,5","n":1.500}`},
 		{"a,n\nx,1\nTotal,1\n,\n", "in.csv:3: the last row looks like a row of totals", nil, file.SkipLast(2), `{"a":"x","n":"1"}`},
+		{"Exported,2025-01-01\n\nid,name\n1,a\n", "in.csv:1: the row looks like a title", nil, file.SkipLines(2), `{"id":"1","name":"a"}`},
+		{",n\nx,few\ny,1\n", "units: false", nil, file.Units(false), `{"column_1":"x","n":"few"}{"column_1":"y","n":"1"}`},
 		{"a,n\nSum:,1", "skip_last: 0", nil, file.SkipLast(0), `{"a":"Sum:","n":"1"}`},
 		{"n,a\n1,2\nTotal,2\n", "if this is a row of totals", []file.Option{decimal("", "")}, file.SkipLast(1), `{"n":1,"a":"2"}`},
 		{"a,n\n,kg\nx,1\n", "in.csv:2: the row under the header looks like units", nil, file.Units(false), `{"a":"","n":"kg"}{"a":"x","n":"1"}`},

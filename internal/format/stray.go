@@ -10,6 +10,7 @@ import (
 )
 
 // A table can hold rows that are no records, and look like them: totals, units, a second header.
+// A title can look like its header.
 
 var (
 	totalsLabel = regexp.MustCompile(`(?i)^((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|summa|gesamt|gesamtsumme|insgesamt)\s*:?$`)
@@ -37,14 +38,7 @@ func (t Table) LooksLikeUnits(rows [][]string) bool {
 	}
 	units, bare := 0, true
 	for i, cell := range rows[0] {
-		figures, words := 0, 0
-		for _, row := range rows[1:] {
-			if i < len(row) && IsFigure(row[i]) {
-				figures++
-			} else if i < len(row) && strings.ContainsFunc(row[i], unicode.IsLetter) {
-				words++
-			}
-		}
+		figures, words := countColumn(rows[1:], i)
 		switch {
 		case cell == "" || t.IsNull(cell):
 			bare = false
@@ -70,6 +64,51 @@ func (t Table) CheckUnits(rows [][]string, decodes func() bool) error {
 		return nil
 	}
 	return fmt.Errorf("the row under the header looks like units (%s); set units: true to leave it out, or units: false if it is a record", QuoteAll(rows[0]))
+}
+
+// LooksLikeTitle reports whether the second row makes a better header than the first.
+// Spaced is set if a blank row parts them.
+func LooksLikeTitle(rows [][]string, spaced bool) bool {
+	if len(rows) < 2 {
+		return false
+	}
+	first, second := rows[0], rows[1][:Used(rows[1])]
+	noName := func(cell string) bool {
+		return !strings.ContainsFunc(cell, unicode.IsLetter) || noValue.MatchString(cell)
+	}
+	switch {
+	case len(second) < max(2, Used(first)) || slices.ContainsFunc(second, noName):
+		return false
+	case Used(first) == 1:
+		return true
+	case !spaced && Used(first) == len(second) && !slices.ContainsFunc(first[:len(second)], noName):
+		return false
+	}
+	for i := range second {
+		if figures, words := countColumn(rows[2:], i); figures > 4*words {
+			return true
+		}
+	}
+	return false
+}
+
+// CheckTitle refuses a header that looks like a title, unless the job says what the row under it is.
+func (o Options) CheckTitle(rows [][]string, spaced bool) error {
+	if o.NoHeader || o.Units != nil || !LooksLikeTitle(rows, spaced) {
+		return nil
+	}
+	return fmt.Errorf("the row looks like a title above the header %s; set skip_lines to pass over it; if it is the header, set units: false to read the next row as a record, or true to leave that out", QuoteAll(rows[1]))
+}
+
+func countColumn(rows [][]string, i int) (figures, words int) {
+	for _, row := range rows {
+		if i < len(row) && IsFigure(row[i]) {
+			figures++
+		} else if i < len(row) && strings.ContainsFunc(row[i], unicode.IsLetter) {
+			words++
+		}
+	}
+	return figures, words
 }
 
 // ErrSecondHeader is for a row that repeats the header.

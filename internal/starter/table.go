@@ -77,6 +77,9 @@ func (d *draft) findHeader(rows [][]string, above []int) (width int) {
 			header = i
 		}
 	}
+	if header >= 0 && header+1 < first && format.LooksLikeTitle(rows[header:], above[header+1] > above[header]+1) {
+		header++
+	}
 	if header < 0 {
 		d.NoHeader, header = true, first
 		d.note("header", "The first row looks like a record. Give the columns names with columns: [a, b]")

@@ -79,9 +79,9 @@ func ReadSheetHead(data []byte, atEOF bool, o format.Options) (format.Head, erro
 	if err != nil || rows == nil {
 		return head, err
 	}
-	header := 0
+	header, matched := 0, 0
 	if !o.NoHeader && o.Columns == nil {
-		header, _ = format.FindHeader(rows, spaced(through), o.WantedNames())
+		header, matched = format.FindHeader(rows, spaced(through), o.WantedNames())
 	}
 	rows, through = rows[header:], through[header:]
 	first := min(len(rows), o.HeaderRows())
@@ -91,7 +91,10 @@ func ReadSheetHead(data []byte, atEOF bool, o format.Options) (format.Head, erro
 	if head.Titles = header; o.Range == "" {
 		head.Indent = Outdent(rows)
 	}
-	if head.Names, err = names(rows, o); err != nil {
+	if head.Names, err = names(rows, o); err == nil && matched == 0 && len(rows) > 1 {
+		err = o.CheckTitle(rows, spaced(through)[1])
+	}
+	if err != nil {
 		return head, &format.LineError{Line: through[0].Lines, Err: err}
 	}
 	if o.NoHeader {

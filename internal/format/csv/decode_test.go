@@ -115,6 +115,8 @@ func TestADoubtfulHeaderIsRefused(t *testing.T) {
 		{"1,5;2,5\n2,5;3,5\n", format.Options{NoHeader: true}, "set separator"},
 		{"Name, Vorname;Betrag, EUR\nA, B;1,5\nC, D;2,5\n", format.Options{}, "set separator"},
 		{"key,value\nitem_id,x\na,b\n", typed, `there is no column "item_id"`},
+		{"Report,,\nid,name,x\n1,a,3\n", format.Options{Columns: []string{"a", "b", "c"}}, "1: the row looks like a title"},
+		{"Report,,2025\nid,name,x\n1,a,3\n2,b,4\n", format.Options{}, "1: the row looks like a title"},
 		{"a,a\n1,2\n", format.Options{}, `"a" is repeated in the header`},
 		{"\na,,,b\n1,2,3,4\n", format.Options{}, "2: the header leaves several columns without a name"},
 		{"Stock\na,b\n1,2\n", format.Options{}, `1: "Stock" is one column, but later rows have 2`},

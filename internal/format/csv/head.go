@@ -62,6 +62,9 @@ func ReadHead(path string, data []byte, atEOF bool, o format.Options) (format.He
 	if err == nil {
 		err = doubt(readings, o)
 	}
+	if err == nil && best.matched == 0 && len(best.rows) > 1 {
+		err = o.CheckTitle(best.grid(), best.spaced()[1])
+	}
 	if err != nil {
 		return head, &format.LineError{Line: head.Lines + header.line, Err: err}
 	}
