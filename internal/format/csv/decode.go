@@ -18,7 +18,8 @@ type codec struct {
 	// doubted lists the typed columns in which a dot may separate thousands.
 	doubted []int
 	// header is nil unless a row that equals it is no record.
-	header []string
+	header   []string
+	noHeader bool
 }
 
 // NewCodec returns the reader of the records after head.
@@ -26,7 +27,7 @@ func NewCodec(head format.Head, o format.Options) (_ format.Codec, err error) {
 	if len(head.Separator) != 1 {
 		return nil, errors.New("the separator is not known")
 	}
-	c := &codec{dialect: newDialect(head.Separator[0], o), nulls: o.Nulls}
+	c := &codec{dialect: newDialect(head.Separator[0], o), nulls: o.Nulls, noHeader: o.NoHeader}
 	c.columns, c.width = len(head.Names), max(head.Width, len(head.Names))
 	if c.shape, c.types, err = o.ShapeOf(head.Names); err != nil {
 		return nil, err
@@ -51,6 +52,11 @@ func (c *codec) Decoder(records int) format.Decoder {
 	names := c.shape.Names()
 	cells := make([]string, 0, c.width)
 	return func(text string) (_ *record.Record, err error) {
+		// A byte order mark starts a file that was joined to this one.
+		text, joined := strings.CutPrefix(text, format.BOM)
+		if joined && !c.noHeader {
+			return nil, format.ErrSecondHeader
+		}
 		switch cells, err = c.cells(cells[:0], text); {
 		case err != nil && len(cells) < len(names):
 			return nil, fmt.Errorf("%s: %w", names[len(cells)], err)

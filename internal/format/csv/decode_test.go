@@ -158,3 +158,14 @@ func TestOneColumnMayHaveATitle(t *testing.T) {
 		t.Errorf("got %q (%v)", rows, err)
 	}
 }
+
+func TestAByteOrderMarkStartsAJoinedFile(t *testing.T) {
+	rows, err := read("a,b\n1,2\n\ufeff\"a\",b\n3,4\n", format.Options{})
+	if err != nil || len(rows) != 3 || !strings.HasPrefix(rows[1], "3: the row repeats the header") {
+		t.Errorf("got %q (%v)", rows, err)
+	}
+	rows, err = read("1\n\ufeff2\n", format.Options{NoHeader: true})
+	if err != nil || len(rows) != 2 || rows[1] != `{"column_1":"2"}` {
+		t.Errorf("without a header: got %q (%v)", rows, err)
+	}
+}
