@@ -81,12 +81,13 @@ func (f *openFile) checkSheets(ctx context.Context, err error) error {
 // tail is how near to a text's end a row of totals is looked for.
 const tail = 4 << 10
 
-// checkTotals refuses a last row that looks like totals and would pass for a
+// checkTotals refuses a row that looks like totals, is the last but for notes, and would pass for a
 // record. The row starts at at in pending, and less than [tail] follows it there.
 func (f *openFile) checkTotals(at int, found format.Row, line int64) error {
 	text := textOf(f.pending[at : at+found.End])
 	totaller, ok := f.codec.(format.Totaller)
-	if !ok || f.options.SkipLast != nil || !totaller.IsTotals(text) {
+	vouched := f.options.SkipLast != nil && *f.options.SkipLast == 0
+	if !ok || vouched || !totaller.IsTotals(text) {
 		return nil
 	}
 	if !f.atEOF {
@@ -96,7 +97,7 @@ func (f *openFile) checkTotals(at int, found format.Row, line int64) error {
 	}
 	for rest := f.pending[at+found.Next:]; len(rest) > 0; {
 		row, _ := f.codec.Split(rest, true)
-		if !row.Blank || len(rest) >= tail {
+		if len(rest) >= tail || !row.Blank && !totaller.IsNote(textOf(rest[:row.End])) {
 			return nil
 		}
 		rest = rest[row.Next:]

@@ -59,6 +59,8 @@ type Detacher interface {
 type Totaller interface {
 	// IsTotals reports whether a row looks like one. It is slow.
 	IsTotals(text string) bool
+	// IsNote reports whether a row looks like a remark, such as may follow totals.
+	IsNote(text string) bool
 }
 
 // Decoder turns a row's text, which is UTF-8, into a new record that may share

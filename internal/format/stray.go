@@ -15,20 +15,26 @@ import (
 var (
 	totalsLabel = regexp.MustCompile(`(?i)^((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|summa|gesamt|gesamtsumme|insgesamt)\s*:?$`)
 	figure      = regexp.MustCompile(`^[-+]?[\d.,' ]*\d$`)
+	amount      = regexp.MustCompile(`^[-+(]*([A-Z]{0,2}\p{Sc}|[A-Z]{3} )?[-+(]?[\d.,'\p{Zs}]*\d\p{Zs}?(\p{Sc}|%| [A-Z]{3})?\)?$`)
 	noValue     = regexp.MustCompile(`(?i)^(#?n[/.]?a\.?|nan|null|nil|none|missing|unknown|\\N)$`)
 )
 
 // IsFigure reports whether text is a number, whatever its marks.
 func IsFigure(text string) bool { return figure.MatchString(text) }
 
-// LooksLikeTotals reports whether a row has one label such as Total, and otherwise only numbers and gaps.
+// LooksLikeTotals reports whether a row has one label such as Total, and otherwise only amounts and gaps.
 func LooksLikeTotals(cells []string) bool {
-	words := slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return cell == "" || IsFigure(cell) })
+	words := slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return cell == "" || amount.MatchString(cell) })
 	return len(words) == 1 && Filled(cells) > 1 && totalsLabel.MatchString(words[0])
 }
 
+// LooksLikeNote reports whether a row has one value, and that has words.
+func LooksLikeNote(cells []string) bool {
+	return Filled(cells) == 1 && strings.ContainsFunc(cells[Used(cells)-1], unicode.IsLetter)
+}
+
 // ErrTotals is for a last row that would otherwise pass for a record.
-var ErrTotals = errors.New("the last row looks like a row of totals; set skip_last to leave it out, counting blank rows after it, or skip_last: 0 if it is a record")
+var ErrTotals = errors.New("the last row looks like a row of totals; set skip_last to leave it out, counting notes and blank rows after it, or skip_last: 0 if it is a record")
 
 // LooksLikeUnits reports whether the first of a table's rows has words only
 // above columns of numbers, and no number itself.

@@ -11,7 +11,7 @@ import (
 type Table struct {
 	// SkipLines stand before the header, and SkipLast at the end. Both count blank ones.
 	SkipLines int
-	// SkipLast and Units are nil unless they were given, which vouches for the rows that they leave.
+	// SkipLast and Units are nil unless they were given. Units, and a SkipLast of 0, vouch for the rows that they leave.
 	SkipLast *int
 	Units    *bool
 	Nulls    []string

@@ -202,7 +202,7 @@ func (d *draft) findFooter(ctx context.Context, split func(line string) []string
 		}
 		if format.LooksLikeTotals(row) || format.Filled(row) > 0 && isNote(row) && !slices.ContainsFunc(row, numeral.MatchString) {
 			d.SkipLast, first = new(n), words(row)
-		} else if format.Filled(row) > 0 {
+		} else if format.Filled(row) > 0 && !format.LooksLikeNote(row) {
 			break
 		}
 	}

@@ -126,6 +126,8 @@ func (c *codec) isNull(cell record.Value) bool {
 
 func (c *codec) IsTotals(text string) bool { return c.sheet && format.LooksLikeTotals(Texts(text)) }
 
+func (*codec) IsNote(text string) bool { return format.LooksLikeNote(Texts(text)) }
+
 func (c *codec) Detach(text string) (string, format.Head) {
 	head := c.head
 	if r, err := c.Decoder(1)(text); err == nil {

@@ -93,6 +93,11 @@ func (c *codec) IsTotals(text string) bool {
 	return err == nil && format.LooksLikeTotals(cells)
 }
 
+func (c *codec) IsNote(text string) bool {
+	cells, err := c.cells(nil, text)
+	return err == nil && format.LooksLikeNote(cells)
+}
+
 func (c *codec) misfit(text string, cells int) error {
 	separator := string(c.separator)
 	advice := fmt.Sprintf("a value that holds %q must be quoted", separator)
