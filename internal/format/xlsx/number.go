@@ -16,8 +16,9 @@ import (
 // style is what a number format says of the numbers that it shows.
 type style struct {
 	shows shows
-	// digits is set if it pads a whole number with zeros, as for a postcode.
-	digits int
+	// mask is set if it shows a whole number with leading zeros, as for a postcode.
+	// In it 0 and # stand for digits, and o for a zero that is always shown.
+	mask string
 }
 
 type shows uint8
@@ -66,11 +67,17 @@ var (
 	elapsed = regexp.MustCompile(`\[(h+|m+|s+)\]`)
 	// literals matches what a format shows as it stands, or not at all.
 	literals = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^\]]*\]|general|am/pm`)
+	// masked matches a format of digits and punctuation, and padded a mask that starts with a zero and has a further digit.
+	masked  = regexp.MustCompile(`^([0#() -]|\\[0() ./-]|"[0() ./-]*")+$`)
+	padded  = regexp.MustCompile(`^[( ]*[0o].*[0#]`)
+	unquote = strings.NewReplacer(`"`, "", `\`, "", "0", "o")
 )
 
 func styleOf(code string) style {
-	if len(code) > 1 && len(code) < 100 && strings.Trim(code, "0") == "" {
-		return style{digits: len(code)}
+	if positive, _, _ := strings.Cut(code, ";"); len(positive) < 100 && masked.MatchString(positive) {
+		if mask := literals.ReplaceAllStringFunc(positive, unquote.Replace); padded.MatchString(mask) {
+			return style{mask: mask}
+		}
 	}
 	code = strings.ToLower(code)
 	parts := literals.ReplaceAllString(code, "")
@@ -106,10 +113,28 @@ func (s style) appendNumber(dst []byte, text string, from1904 bool) []byte {
 	} else {
 		text = exact.String()
 	}
-	if s.digits > 0 && !strings.ContainsAny(text, "-.") {
-		return cells.AppendText(dst, fmt.Sprintf("%0*s", s.digits, text))
+	if s.mask != "" && !strings.ContainsAny(text, "-.") {
+		return cells.AppendText(dst, s.fill(text))
 	}
 	return append(dst, text...)
+}
+
+// fill puts digits into the mask from the right. Its first place takes all that are left.
+func (s style) fill(digits string) string {
+	shown, first := "", strings.IndexAny(s.mask, "0#")
+	for i := len(s.mask) - 1; i >= 0; i-- {
+		switch c := s.mask[i]; {
+		case c == 'o', c == '0' && digits == "":
+			shown = "0" + shown
+		case c != '0' && c != '#':
+			shown = s.mask[i:i+1] + shown
+		case i == first:
+			shown, digits = digits+shown, ""
+		case digits != "":
+			shown, digits = digits[len(digits)-1:]+shown, digits[:len(digits)-1]
+		}
+	}
+	return shown
 }
 
 // appendTime takes a number of days. A sheet keeps no more than milliseconds.

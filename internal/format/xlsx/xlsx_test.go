@@ -156,3 +156,14 @@ func FuzzAgainstExcelize(f *testing.F) {
 		}
 	})
 }
+
+func TestAFormatKeepsItsLeadingZeros(t *testing.T) {
+	for code, want := range map[string]string{
+		`00000\-0000`: `"01234-5678"`, `000-00-0000`: `"012-34-5678"`, `0#########`: `"012345678"`, `"0"0`: `"012345678"`, `000`: `"12345678"`,
+		`0`: `12345678`, `#0`: `12345678`, `#,##0`: `12345678`, `0.00`: `12345678`, `0\ ;\-0`: `12345678`, `#\ ##0`: `12345678`,
+	} {
+		if got := string(styleOf(code).appendNumber(nil, "12345678", false)); got != want {
+			t.Errorf("%s: got %s, want %s", code, got, want)
+		}
+	}
+}
