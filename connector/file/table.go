@@ -55,6 +55,8 @@ func headOf(path, name string, text []byte, atEOF bool, o format.Options) (forma
 		return csv.ReadHead(path, text, atEOF, o)
 	case format.XLSX:
 		return cells.ReadSheetHead(text, atEOF, o)
+	case format.Fixed:
+		return fixed.ReadHead(text, atEOF, o)
 	case format.Parquet:
 		return cells.ReadParquetHead(text, atEOF, o)
 	}

@@ -85,6 +85,18 @@ func TestRecordsAreWrittenByTheirLayouts(t *testing.T) {
 	}
 }
 
+func TestRecordsWithoutLineEndsAreRefused(t *testing.T) {
+	o := format.Options{Table: format.Table{Spans: []format.Span{span("id", 1, 3), span("name", 4, 8)}}}
+	for text, refused := range map[string]bool{
+		"001AAAAA002BBBBB003CCCCC": true, "001AAAAA002B    \r\n": true,
+		"": false, "001AAAAA": false, "001AAAAAxx": false, "001AAAAA        ": false, "001AAAAAfiller..\n002BBBBBfiller..\n": false,
+	} {
+		if _, err := fixed.ReadHead([]byte(text), true, o); (err != nil) != refused {
+			t.Errorf("%q: got %v", text, err)
+		}
+	}
+}
+
 // FuzzAnyLines wants a record to read the same without its file.
 func FuzzAnyLines(f *testing.F) {
 	f.Add("1ABC\r501\r\n60150Zoé \n7\x1e\n\n9")
