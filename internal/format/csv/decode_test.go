@@ -169,3 +169,11 @@ func TestAByteOrderMarkStartsAJoinedFile(t *testing.T) {
 		t.Errorf("without a header: got %q (%v)", rows, err)
 	}
 }
+
+func TestAFinalCtrlZIsNoText(t *testing.T) {
+	for _, text := range []string{"a\r\n1\r\n\x1a", "a\r\n1\x1a"} {
+		if rows, err := read(text, format.Options{}); err != nil || strings.Join(rows, "") != `{"a":"1"}` {
+			t.Errorf("%q: got %q (%v)", text, rows, err)
+		}
+	}
+}

@@ -73,6 +73,9 @@ func (d *dialect) Split(data []byte, atEOF bool) (format.Row, bool) {
 	if row != first {
 		return d.judge(text, first, row), true
 	}
+	if row.Lines == 0 && strings.HasSuffix(text[:row.End], "\x1a") {
+		row.End-- // the mark with which DOS ended a file
+	}
 	row.Blank = d.blank(text[:row.End])
 	return row, true
 }
