@@ -34,8 +34,8 @@ func ofWidth(t *testing.T, width int) format.Codec {
 	return codec
 }
 
-// Only this package trims bare cells, and ends a line at a lone CR.
-var knownDifference = regexp.MustCompile(`(^|[,\n])[ \t]|[ \t]([,\r\n]|$)|\r([^\n]|$)`)
+// Only this package trims bare cells, ends a line at a lone CR, and knows the marks that start and end a file.
+var knownDifference = regexp.MustCompile(`(^|[,\n])[ \t]|[ \t]([,\r\n]|$)|\r([^\n]|$)|(^|\n)\x{feff}|\x1a$`)
 
 // FuzzAgainstEncodingCSV wants the same cells and lines for as far as encoding/csv can read.
 func FuzzAgainstEncodingCSV(f *testing.F) {
