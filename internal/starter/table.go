@@ -18,12 +18,12 @@ import (
 )
 
 func (d *draft) isSeparated(start []byte) bool {
-	s := csv.NewSample(start, len(start) < format.MaxHead)
+	s := csv.NewSample(d.path, start, len(start) < format.MaxHead)
 	return s.Agreeing > 1 && 10*s.Agreeing >= 6*len(s.Rows)
 }
 
 func (d *draft) findCSV(ctx context.Context, start []byte) error {
-	s := csv.NewSample(start, len(start) < format.MaxHead)
+	s := csv.NewSample(d.path, start, len(start) < format.MaxHead)
 	if d.Separator = string(s.Separator); s.Rival != 0 {
 		d.note("separator", "Unsure: %q fits as well.", string(s.Rival))
 	}
@@ -76,6 +76,9 @@ func (d *draft) findHeader(rows [][]string, above []int) (width int) {
 		if format.Used(row) >= used && (header < 0 || first < len(rows) && format.Filled(row) > format.Filled(rows[header])) {
 			header = i
 		}
+	}
+	if header >= 0 && header+1 < first && format.LooksLikeTitle(rows[header:], above[header+1] > above[header]+1) {
+		header++
 	}
 	if header < 0 {
 		d.NoHeader, header = true, first
@@ -199,7 +202,7 @@ func (d *draft) findFooter(ctx context.Context, split func(line string) []string
 		}
 		if format.LooksLikeTotals(row) || format.Filled(row) > 0 && isNote(row) && !slices.ContainsFunc(row, numeral.MatchString) {
 			d.SkipLast, first = new(n), words(row)
-		} else if format.Filled(row) > 0 {
+		} else if format.Filled(row) > 0 && !format.LooksLikeNote(row) {
 			break
 		}
 	}

@@ -79,9 +79,9 @@ func ReadSheetHead(data []byte, atEOF bool, o format.Options) (format.Head, erro
 	if err != nil || rows == nil {
 		return head, err
 	}
-	header := 0
+	header, matched := 0, 0
 	if !o.NoHeader && o.Columns == nil {
-		header, _ = format.FindHeader(rows, o.WantedNames())
+		header, matched = format.FindHeader(rows, spaced(through), o.WantedNames())
 	}
 	rows, through = rows[header:], through[header:]
 	first := min(len(rows), o.HeaderRows())
@@ -91,7 +91,10 @@ func ReadSheetHead(data []byte, atEOF bool, o format.Options) (format.Head, erro
 	if head.Titles = header; o.Range == "" {
 		head.Indent = Outdent(rows)
 	}
-	if head.Names, err = names(rows, o); err != nil {
+	if head.Names, err = names(rows, o); err == nil && matched == 0 && len(rows) > 1 {
+		err = o.CheckTitle(rows, spaced(through)[1])
+	}
+	if err != nil {
 		return head, &format.LineError{Line: through[0].Lines, Err: err}
 	}
 	if o.NoHeader {
@@ -108,6 +111,15 @@ func ReadSheetHead(data []byte, atEOF bool, o format.Options) (format.Head, erro
 		return head, &format.LineError{Line: through[first].Lines, Err: err}
 	}
 	return head, nil
+}
+
+// spaced tells for each row whether a blank one parts it from the row above.
+func spaced(through []format.Head) []bool {
+	spaced := make([]bool, len(through))
+	for i := 1; i < len(through); i++ {
+		spaced[i] = through[i].Lines > through[i-1].Lines+1
+	}
+	return spaced
 }
 
 // Outdent removes the empty columns at the left of rows, and counts them.

@@ -12,7 +12,7 @@ import (
 
 // read returns each record as JSON, or else its line and why it failed.
 func read(text string, o format.Options) (rows []string, _ error) {
-	head, err := csv.ReadHead([]byte(text), true, o)
+	head, err := csv.ReadHead("in.csv", []byte(text), true, o)
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +51,7 @@ func TestEachFormGivesTheSameRecords(t *testing.T) {
 		"spaces":             " item_id , note \n 1 , \"a, b\" \n , 007\t\n",
 		"all quoted":         "\"item_id\",\"note\"\n\"1\",\"a, b\"\n\"\",\"007\"\n",
 		"a header in words":  "Item ID,note\n1,\"a, b\"\n,007\n",
+		"a title as wide":    "Customer,ACME\n\nitem_id,note\n1,\"a, b\"\n,007\n",
 		"a title above them": "Stock\n\nitem_id,note\n1,\"a, b\"\n,007\n",
 	} {
 		if rows, err := read(text, typed); err != nil || strings.Join(rows, " ") != want {
@@ -111,6 +112,11 @@ func TestADoubtfulHeaderIsRefused(t *testing.T) {
 		want string
 	}{
 		{"a,b;c\n1,2;3\n", format.Options{}, `1: both "," and ";" could separate the fields; set separator`},
+		{"1,5;2,5\n2,5;3,5\n", format.Options{NoHeader: true}, "set separator"},
+		{"Name, Vorname;Betrag, EUR\nA, B;1,5\nC, D;2,5\n", format.Options{}, "set separator"},
+		{"key,value\nitem_id,x\na,b\n", typed, `there is no column "item_id"`},
+		{"Report,,\nid,name,x\n1,a,3\n", format.Options{Columns: []string{"a", "b", "c"}}, "1: the row looks like a title"},
+		{"Report,,2025\nid,name,x\n1,a,3\n2,b,4\n", format.Options{}, "1: the row looks like a title"},
 		{"a,a\n1,2\n", format.Options{}, `"a" is repeated in the header`},
 		{"\na,,,b\n1,2,3,4\n", format.Options{}, "2: the header leaves several columns without a name"},
 		{"Stock\na,b\n1,2\n", format.Options{}, `1: "Stock" is one column, but later rows have 2`},
@@ -122,6 +128,52 @@ func TestADoubtfulHeaderIsRefused(t *testing.T) {
 	} {
 		if rows, err := read(c.text, c.o); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q: got %q (%v), want %q", c.text, rows, err, c.want)
+		}
+	}
+}
+
+func TestTheExtensionOrTheJobSettlesTheSeparator(t *testing.T) {
+	text := []byte("Smith, J\t1,234\nDoe, J\t2,345\n")
+	if head, err := csv.ReadHead("in.TSV.gz", text, true, format.Options{NoHeader: true}); err != nil || head.Separator != "\t" {
+		t.Errorf("got %q (%v)", head.Separator, err)
+	}
+	for path, want := range map[string][2]byte{"in.tsv": {'\t', 0}, "in.csv": {',', '\t'}} {
+		if s := csv.NewSample(path, text, true); [2]byte{s.Separator, s.Rival} != want {
+			t.Errorf("%s: got %q and the rival %q", path, s.Separator, s.Rival)
+		}
+	}
+	if rows, err := read("item_id;a, b, c\n1;x, y, z\n", typed); err != nil || rows[0] != `{"item_id":1,"a, b, c":"x, y, z"}` {
+		t.Errorf("got %q (%v)", rows, err)
+	}
+}
+
+func TestMissingValuesAreNoUnits(t *testing.T) {
+	if rows, err := read("id,qty\nNA,n/a\n38,1\n40,2\n42,3\n", format.Options{}); err != nil || len(rows) != 4 {
+		t.Errorf("got %q (%v)", rows, err)
+	}
+}
+
+func TestOneColumnMayHaveATitle(t *testing.T) {
+	if rows, err := read("Report\n\nitem_id\n1\n2\n", typed); err != nil || strings.Join(rows, "") != `{"item_id":1}{"item_id":2}` {
+		t.Errorf("got %q (%v)", rows, err)
+	}
+}
+
+func TestAByteOrderMarkStartsAJoinedFile(t *testing.T) {
+	rows, err := read("a,b\n1,2\n\ufeff\"a\",b\n3,4\n", format.Options{})
+	if err != nil || len(rows) != 3 || !strings.HasPrefix(rows[1], "3: the row repeats the header") {
+		t.Errorf("got %q (%v)", rows, err)
+	}
+	rows, err = read("1\n\ufeff2\n", format.Options{NoHeader: true})
+	if err != nil || len(rows) != 2 || rows[1] != `{"column_1":"2"}` {
+		t.Errorf("without a header: got %q (%v)", rows, err)
+	}
+}
+
+func TestAFinalCtrlZIsNoText(t *testing.T) {
+	for _, text := range []string{"a\r\n1\r\n\x1a", "a\r\n1\x1a"} {
+		if rows, err := read(text, format.Options{}); err != nil || strings.Join(rows, "") != `{"a":"1"}` {
+			t.Errorf("%q: got %q (%v)", text, rows, err)
 		}
 	}
 }
