@@ -33,12 +33,15 @@ type JobCase struct {
 
 // Job checks that a job ends with the same outcome, counts and failures whatever
 // fault strikes it. It calls fresh once for each trial, so keep the job to a few chunks.
+// Under go test -short, the effects take turns at the kinds of fault, which is a sixth of the trials.
 func Job(t *testing.T, fresh func(*testing.T) JobCase) {
 	t.Helper()
 	if err := survives(t, fresh); err != nil {
 		t.Fatal(err)
 	}
 }
+
+var sampled = testing.Short
 
 func survives(t *testing.T, fresh func(*testing.T) JobCase) error {
 	l, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "ledger.db"))
@@ -62,9 +65,9 @@ func survives(t *testing.T, fresh func(*testing.T) JobCase) error {
 	if err != nil {
 		return fmt.Errorf("without a fault: %w", err)
 	}
-	for _, f := range faults {
+	for kind, f := range faults {
 		for n, effect := range effects {
-			if !f.at(effect) {
+			if !f.at(effect) || sampled() && n%len(faults) != kind {
 				continue
 			}
 			got, err := run(func(trial *trial) error { return f.strike(trial, n) })

@@ -90,6 +90,8 @@ func (d *flawedDraft) Sync() error {
 	return d.File.Sync()
 }
 
+func init() { sampled = func() bool { return false } }
+
 func TestTheSinkSuiteFindsEachFlaw(t *testing.T) {
 	for flaw, want := range map[string]string{
 		"has none":                            "",
