@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
-	"sync/atomic"
 )
 
 // ErrTooManyFailed means that a step had more failed records than it tolerates.
@@ -21,8 +20,8 @@ type Budget struct {
 	// Percent of the records read is the limit if Share is set.
 	Percent float64
 	Share   bool
-	// others, if set, has the tally of the step's other partitions, as it was last seen.
-	others *atomic.Pointer[tally]
+	// others, if set, has the tally of the step's other partitions, as it was when the pass began.
+	others *tally
 }
 
 var noBudget = Budget{Records: -1}
@@ -68,8 +67,7 @@ func (b Budget) whole(t tally) tally {
 	if b.others == nil {
 		return t
 	}
-	others := b.others.Load()
-	return tally{t.read + others.read, t.failed + others.failed}
+	return tally{t.read + b.others.read, t.failed + b.others.failed}
 }
 
 func (b Budget) exceededAtEnd(t tally) bool {

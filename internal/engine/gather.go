@@ -7,7 +7,6 @@ import (
 	"io"
 	"math"
 	"slices"
-	"sync/atomic"
 
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/record"
@@ -56,8 +55,7 @@ func gather(ctx context.Context, plan *Plan, s Setting, whole ledger.Checkpoint,
 		s.Verify = func(ctx context.Context, at ledger.Checkpoint) error { return verify(ctx, plus(at)) }
 	}
 	own := *plan
-	own.Remote, own.Budget.others = nil, new(atomic.Pointer[tally])
-	own.Budget.others.Store(new(tallyOf(whole.Counts)))
+	own.Remote, own.Budget.others = nil, new(tallyOf(whole.Counts))
 	at, err := runPass(ctx, &own, s, (*pass).openSpools)
 	if whole = plus(at); plan.Source.Divide == nil && parts > 0 {
 		whole.Cursor, _, _ = innerCursor(whole.Cursor) // without one, the input is not known, which costs only a repeat

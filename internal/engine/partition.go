@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tranche/tranche/internal/core"
@@ -191,20 +190,22 @@ func runPartition(ctx context.Context, plan *Plan, s Setting, epoch int64) error
 		return err
 	}
 	s.Attempt, s.Log, s.Verify = s.Attempt.InPartition(s.Pass, epoch), s.Log.With("partition", s.Pass.Part), nil
-	all, others, told := &partitions{Setting: s, plan: plan}, new(atomic.Pointer[tally]), s.Progress
-	refresh := func() error {
-		rest, err := all.look(ctx, s.Pass.Part)
-		if err == nil {
-			others.Store(new(tallyOf(rest.Counts)))
+	all, told := &partitions{Setting: s, plan: plan}, s.Progress
+	rest, err := all.look(ctx, s.Pass.Part)
+	if err != nil {
+		return err
+	}
+	// A pass judges a chunk more than once, so its budget stays as it is, and what the others fail meanwhile only stops it.
+	others := new(tallyOf(rest.Counts))
+	stop, halt := context.WithCancelCause(s.Stop)
+	defer halt(nil)
+	s.Stop, s.Progress = stop, func(at ledger.Checkpoint) {
+		if told(at); plan.Budget == noBudget {
+			return
 		}
-		return err
-	}
-	if err := refresh(); err != nil {
-		return err
-	}
-	s.Progress = func(at ledger.Checkpoint) {
-		if told(at); plan.Budget != noBudget {
-			_ = refresh() // the whole is judged again at the end
+		whole, _ := all.look(ctx, 0) // it is judged again at the end
+		if t := tallyOf(whole.Counts); plan.Budget.exceeded(t) {
+			halt(plan.Budget.overrun(t))
 		}
 	}
 	own := *plan
