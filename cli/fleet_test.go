@@ -136,7 +136,13 @@ func (m *daemon) says(text string) *daemon {
 	return m
 }
 
-func (m *daemon) signal(s syscall.Signal) { m.f.must(m.Process.Signal(s)) }
+// signal returns once a pause has taken hold.
+func (m *daemon) signal(s syscall.Signal) {
+	if m.f.must(m.Process.Signal(s)); s == syscall.SIGSTOP {
+		_, err := syscall.Wait4(m.Process.Pid, nil, syscall.WUNTRACED, nil)
+		m.f.must(err)
+	}
+}
 
 func (m *daemon) exits(status int) {
 	m.f.Helper()
