@@ -41,7 +41,7 @@ func (c *chunk) promise(sinks []Node) {
 }
 
 // gather is the step's own pass, once its partitions are done. Whole is their sum.
-func gather(ctx context.Context, plan *Plan, s Setting, whole ledger.Checkpoint, parts int) (ledger.Checkpoint, error) {
+func gather(ctx context.Context, plan *Plan, s Setting, whole ledger.Checkpoint) (ledger.Checkpoint, error) {
 	plus := func(at ledger.Checkpoint) ledger.Checkpoint {
 		sum := whole
 		sum.Totals = slices.Clone(whole.Totals)
@@ -57,7 +57,7 @@ func gather(ctx context.Context, plan *Plan, s Setting, whole ledger.Checkpoint,
 	own := *plan
 	own.Remote, own.Budget.others = nil, new(tallyOf(whole.Counts))
 	at, err := runPass(ctx, &own, s, (*pass).openSpools)
-	if whole = plus(at); plan.Source.Divide == nil && parts > 0 {
+	if whole = plus(at); plan.Source.Divide == nil {
 		whole.Cursor, _, _ = innerCursor(whole.Cursor) // without one, the input is not known, which costs only a repeat
 	}
 	return whole, err

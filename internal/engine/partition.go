@@ -40,7 +40,7 @@ func runPartitions(ctx context.Context, plan *Plan, s Setting, parts []ledger.Pa
 	case whole.Counts.Waiting > 0:
 		return whole, ErrWaiting
 	}
-	return gather(ctx, plan, s, whole, len(parts))
+	return gather(ctx, plan, s, whole)
 }
 
 type partitions struct {
@@ -101,7 +101,7 @@ func (all *partitions) run(ctx context.Context, parts []ledger.Partition) error 
 				if err == nil {
 					err = all.one(ctx, stop, part, max(1, atOnce/len(parts)))
 				}
-				if err != nil && !errors.Is(err, ErrWaiting) && !errors.Is(err, errSibling) {
+				if err != nil && !errors.Is(err, errSibling) {
 					errs[part.Number-1] = err
 					halt(errSibling)
 				}
